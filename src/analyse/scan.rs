@@ -1,0 +1,115 @@
+//! Reads from walrus's IR what each function calls and which references it makes.
+
+use walrus::ir::{Instr, InstrLocId, LegacyCatch};
+
+use crate::ir::Callee;
+use crate::read::Input;
+use crate::{Result, parallel};
+
+/// What the analysis needs to know about one function's code. Each list is sorted and unique.
+#[derive(Default)]
+pub(crate) struct Summary {
+    /// Everything that it calls, tail calls included.
+    pub calls: Vec<Callee>,
+    pub tail_calls: Vec<Callee>,
+    /// What it calls from inside a legacy exception handler.
+    pub calls_in_handlers: Vec<Callee>,
+    /// The functions whose reference it takes.
+    pub references: Vec<u32>,
+    /// The tables that it adds entries to, and whether it may overwrite old ones.
+    pub written_tables: Vec<(u32, bool)>,
+    pub has_loop: bool,
+    pub has_loop_in_handler: bool,
+    pub has_legacy_exceptions: bool,
+}
+
+/// A summary for every function. Those of the imports are empty.
+pub(super) fn summarise(input: &Input, module: &walrus::Module) -> Result<Vec<Summary>> {
+    // walrus numbers its functions, tables, memories and globals as the input does.
+    let functions: Vec<_> = module.funcs.iter().collect();
+    parallel::try_map(&functions, |function| match &function.kind {
+        walrus::FunctionKind::Local(function) => summarise_function(input, function),
+        _ => Ok(Summary::default()),
+    })
+}
+
+fn summarise_function(input: &Input, function: &walrus::LocalFunction) -> Result<Summary> {
+    let mut summary = Summary::default();
+    let mut pending = vec![(function.entry_block(), false)];
+    while let Some((sequence, in_handler)) = pending.pop() {
+        for (instruction, location) in &function.block(sequence).instrs {
+            let mut writes = |table: walrus::TableId, overwrites| {
+                summary.written_tables.push((table.index() as u32, overwrites));
+            };
+            match instruction {
+                Instr::Block(block) => pending.push((block.seq, in_handler)),
+                Instr::TryTable(block) => pending.push((block.seq, in_handler)),
+                Instr::Loop(block) => {
+                    summary.has_loop = true;
+                    summary.has_loop_in_handler |= in_handler;
+                    pending.push((block.seq, in_handler));
+                }
+                Instr::IfElse(arms) => {
+                    pending.extend([(arms.consequent, in_handler), (arms.alternative, in_handler)]);
+                }
+                Instr::Try(block) => {
+                    summary.has_legacy_exceptions = true;
+                    pending.push((block.seq, in_handler));
+                    pending.extend(block.catches.iter().filter_map(|catch| match *catch {
+                        LegacyCatch::Catch { handler, .. } | LegacyCatch::CatchAll { handler } => {
+                            Some((handler, true))
+                        }
+                        LegacyCatch::Delegate { .. } => None,
+                    }));
+                }
+                Instr::RefFunc(reference) => summary.references.push(reference.func.index() as u32),
+                Instr::TableSet(set) => writes(set.table, true),
+                Instr::TableFill(fill) => writes(fill.table, true),
+                Instr::TableCopy(copy) => writes(copy.dst, true),
+                Instr::TableInit(init) => writes(init.table, true),
+                Instr::TableGrow(grow) => writes(grow.table, false),
+                Instr::Call(_) | Instr::CallIndirect(_) | Instr::CallRef(_) => {
+                    let callee = callee(input, instruction, location)?;
+                    summary.calls.push(callee);
+                    summary.calls_in_handlers.extend(in_handler.then_some(callee));
+                }
+                Instr::ReturnCall(_) | Instr::ReturnCallIndirect(_) | Instr::ReturnCallRef(_) => {
+                    let callee = callee(input, instruction, location)?;
+                    summary.calls.push(callee);
+                    summary.tail_calls.push(callee);
+                }
+                _ => {}
+            }
+        }
+    }
+    for list in [&mut summary.calls, &mut summary.tail_calls, &mut summary.calls_in_handlers] {
+        sort_unique(list);
+    }
+    sort_unique(&mut summary.references);
+    sort_unique(&mut summary.written_tables);
+    Ok(summary)
+}
+
+fn callee(input: &Input, call: &Instr, location: &InstrLocId) -> Result<Callee> {
+    // walrus merges types that only look alike, so the type is read from the instruction's bytes.
+    let ty = || {
+        let mut immediates = wasmparser::BinaryReader::new(&input.bytes[location.data() as usize + 1..], 0);
+        immediates.read_var_u32().map(|index| input.types.canonical(index))
+    };
+    use walrus::ir::{Call, CallIndirect, ReturnCall, ReturnCallIndirect};
+    Ok(match call {
+        Instr::Call(Call { func }) | Instr::ReturnCall(ReturnCall { func }) => {
+            Callee::Direct(func.index() as u32)
+        }
+        Instr::CallIndirect(CallIndirect { table, .. })
+        | Instr::ReturnCallIndirect(ReturnCallIndirect { table, .. }) => {
+            Callee::Table { table: table.index() as u32, ty: ty()? }
+        }
+        _ => Callee::Reference { ty: ty()? },
+    })
+}
+
+pub(super) fn sort_unique<T: Ord>(list: &mut Vec<T>) {
+    list.sort_unstable();
+    list.dedup();
+}

@@ -1,0 +1,99 @@
+//! The rewriting options as command-line arguments. Every command that rewrites shares them.
+
+use crate::{Error, Globals, Memory, Options, Result, parse_list};
+
+/// The flags that make up [`Options`].
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "What may suspend")]
+pub struct Arguments {
+    /// Only these imports may suspend, as module.name [default: all]
+    #[arg(long, value_name = "LIST", conflicts_with = "ignore_imports")]
+    imports: Option<Vec<String>>,
+    /// No import suspends
+    #[arg(long)]
+    ignore_imports: bool,
+    /// No indirect call suspends, except in functions named by --add or --only
+    #[arg(long)]
+    ignore_indirect: bool,
+    /// No function from outside the module gets into a table or a reference
+    #[arg(long)]
+    closed_tables: bool,
+    /// Instrument these functions too
+    #[arg(long, value_name = "LIST")]
+    add: Vec<String>,
+    /// Instrument the callers of the --add functions too
+    #[arg(long)]
+    propagate_add: bool,
+    /// These functions do not suspend
+    #[arg(long, value_name = "LIST")]
+    remove: Vec<String>,
+    /// Instrument these functions and no others
+    #[arg(long, value_name = "LIST", conflicts_with_all = ["add", "remove"])]
+    only: Option<Vec<String>>,
+    /// Add pause points, so that the host can suspend code that calls no import
+    #[arg(long)]
+    preempt: bool,
+
+    /// Save stacks to the memory with this name or index [default: memory]
+    #[arg(long, value_name = "NAME", help_heading = "The rewritten module")]
+    memory: Option<String>,
+    /// Save stacks to a new memory, exported as asyncify_memory
+    #[arg(long, value_name = "PAGES", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
+    #[arg(conflicts_with = "memory", help_heading = "The rewritten module")]
+    own_memory: Option<u32>,
+    /// Import the state, for dynamic linking
+    #[arg(long, conflicts_with = "export_globals", help_heading = "The rewritten module")]
+    import_globals: bool,
+    /// Export the state, for dynamic linking
+    #[arg(long, help_heading = "The rewritten module")]
+    export_globals: bool,
+    /// Never translate legacy exceptions to try_table; suspending in a handler then traps
+    #[arg(long, help_heading = "The rewritten module")]
+    keep_legacy_exceptions: bool,
+}
+
+/// Reads a file's text, given its path.
+pub type ReadFile<'a> = &'a dyn Fn(&str) -> std::io::Result<String>;
+
+impl Arguments {
+    /// The options that the flags stand for. `read_file` reads the lists that are given as `@file`.
+    pub fn options(&self, read_file: ReadFile) -> Result<Options> {
+        let list = |values: &Vec<String>| -> Result<Vec<String>> {
+            let lists = values.iter().map(|value| read_list(value, read_file));
+            Ok(lists.collect::<Result<Vec<_>>>()?.concat())
+        };
+        Ok(Options {
+            imports: if self.ignore_imports {
+                Some(Vec::new())
+            } else {
+                self.imports.as_ref().map(list).transpose()?
+            },
+            ignore_indirect: self.ignore_indirect,
+            closed_tables: self.closed_tables,
+            add: list(&self.add)?,
+            propagate_add: self.propagate_add,
+            remove: list(&self.remove)?,
+            only: self.only.as_ref().map(list).transpose()?,
+            memory: match (&self.memory, self.own_memory) {
+                (Some(name), _) => Memory::Named(name.clone()),
+                (None, Some(pages)) => Memory::Own { pages },
+                (None, None) => Memory::Default,
+            },
+            globals: match (self.import_globals, self.export_globals) {
+                (true, _) => Globals::Imported,
+                (false, true) => Globals::Exported,
+                (false, false) => Globals::Private,
+            },
+            preempt: self.preempt,
+            keep_legacy_exceptions: self.keep_legacy_exceptions,
+        })
+    }
+}
+
+/// The patterns of a list that is given in place or as `@file`.
+pub fn read_list(value: &str, read_file: ReadFile) -> Result<Vec<String>> {
+    let Some(path) = value.strip_prefix('@') else { return Ok(parse_list(value)) };
+    let text =
+        read_file(path).map_err(|error| Error::Options(format!("cannot read the list {path:?}: {error}")))?;
+    Ok(parse_list(&text))
+}

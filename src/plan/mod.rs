@@ -1,0 +1,27 @@
+//! Works out, for one function, where a rewind enters and what an unwind saves.
+
+mod flow;
+mod frame;
+mod liveness;
+mod operands;
+mod regions;
+pub(crate) mod sites;
+
+pub(crate) use frame::{Chunk, Frame, Head};
+pub(crate) use regions::{Region, Regions, Target};
+
+use crate::Context;
+use crate::ir::Body;
+
+pub(crate) struct Plan {
+    pub regions: Regions,
+    pub frame: Frame,
+}
+
+/// Reshapes `body`, whose sites are marked, so that each site can be reached by branches alone.
+pub(crate) fn plan(context: &Context, body: &mut Body) -> Plan {
+    crate::lower::params::remove(body);
+    operands::clear_stack(body);
+    let frame = Frame::new(context, body, &liveness::saved_locals(body));
+    Plan { regions: regions::hoist(context.input, body), frame }
+}

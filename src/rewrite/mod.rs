@@ -1,0 +1,154 @@
+//! Carries out the plan for one function.
+//!
+//! ```text
+//! block $unwind (result i32)
+//!   block $site1 block $site0
+//!     global.get $state
+//!     if  (restore the frame)  br_table $site0 $site1  end
+//!     ...the code before the first call...
+//!   end
+//!   (arguments) call $f
+//!   i32.const 0  global.get $state  br_if $unwind  drop
+//!   ...
+//!   end
+//!   (arguments) call $g
+//!   i32.const 1  global.get $state  br_if $unwind  drop
+//!   ...
+//!   return
+//! end
+//! (save the frame)  (junk results)
+//! ```
+
+mod dispatch;
+mod frame;
+mod nullable;
+mod site;
+
+use wasm_encoder::{AbstractHeapType, ValType};
+
+use crate::error::describe_function;
+use crate::ir::{Body, Callee, Code, Encoder, Kind, Label, Op, Shape, TypeList};
+use crate::layout::Fixed;
+use crate::plan::{self, Chunk, Plan};
+use crate::{Context, Result, limits, lower, read};
+
+/// A function of the output.
+#[derive(Default)]
+pub(crate) struct Rewritten {
+    /// `None` if the input's bytes will do.
+    pub code: Option<Code>,
+    pub site_count: u32,
+    pub chunks: Vec<Chunk>,
+    /// The hierarchies of the references in its frame.
+    pub kept: Vec<AbstractHeapType>,
+}
+
+/// Rewrites a function that the input defines.
+pub(crate) fn function(context: &Context, index: u32) -> Result<Rewritten> {
+    let analysis = context.analysis;
+    let summary = &analysis.summaries[index as usize];
+    let translates = analysis.translates_legacy_exceptions && summary.has_legacy_exceptions;
+    let is_instrumented = analysis.is_instrumented(index);
+    if !is_instrumented && !translates && context.keeps_indices {
+        return Ok(Rewritten::default());
+    }
+
+    let mut body = read::decode(context.input, index)?;
+    if translates {
+        lower::legacy::translate(context.input, &mut body);
+    }
+    if analysis.is_preempted(index) {
+        let counter = context.layout.fixed(Fixed::Counter);
+        lower::preempt::add_pause_points(&mut body, counter, analysis.pauses_on_entry(index));
+    }
+    if is_instrumented {
+        plan::sites::mark(context, index, &mut body);
+    }
+    let forwards =
+        is_instrumented && summary.tail_calls.iter().any(|&callee| analysis.may_suspend(index, callee));
+    instrument(context, index, body, forwards)
+}
+
+/// Makes the thunk, numbered `index`, for tail calls to `callee`.
+pub(crate) fn thunk(context: &Context, index: u32, callee: Callee) -> Result<Rewritten> {
+    instrument(context, index, lower::thunk::thunk(context, callee), !matches!(callee, Callee::Direct(_)))
+}
+
+fn instrument(context: &Context, index: u32, mut body: Body, forwards: bool) -> Result<Rewritten> {
+    if body.sites.is_empty() {
+        check_locals(context, index, &body)?;
+        let mut encoder = Encoder::new(context, &body, nullable::relaxed_locals(&body, &[]));
+        if forwards {
+            frame::forward_always(&mut encoder);
+        }
+        body.ops.iter().for_each(|op| site::plain(&mut encoder, op));
+        return Ok(Rewritten { code: Some(encoder.code), ..Rewritten::default() });
+    }
+
+    let plan = plan::plan(context, &mut body);
+    let is_numbered = body.sites.len() > 1;
+    let site_local = dispatch::needs_site_local(&plan.regions).then(|| body.local(ValType::I32));
+    let site_number = if is_numbered { body.list(&[ValType::I32]) } else { TypeList::default() };
+    let unwind = body.label(Shape::Block, TypeList::default(), site_number);
+    check_locals(context, index, &body)?;
+
+    let encoder = Encoder::new(context, &body, nullable::relaxed_locals(&body, &plan.frame.references));
+    let state = context.layout.fixed(Fixed::State);
+    let mut writer = Writer { encoder, plan: &plan, index, state, unwind, site_local, is_numbered, forwards };
+    writer.write();
+
+    let top = |&local: &u32| frame::top(context, body.locals[local as usize]);
+    Ok(Rewritten {
+        code: Some(writer.encoder.code),
+        site_count: body.sites.len() as u32,
+        chunks: plan.frame.chunks.iter().map(|&(chunk, _)| chunk).collect(),
+        kept: plan.frame.references.iter().map(top).collect(),
+    })
+}
+
+fn check_locals(context: &Context, index: u32, body: &Body) -> Result<()> {
+    limits::check(body.locals.len() as u64, limits::FUNCTION_LOCALS, || {
+        format!("the number of locals in the rewritten {}", describe_function(index, context.name(index)))
+    })
+}
+
+/// Writes a function that has sites.
+struct Writer<'a> {
+    encoder: Encoder<'a>,
+    plan: &'a Plan,
+    index: u32,
+    state: u32,
+    unwind: Label,
+    /// Holds the site's number during a rewind, if more than one place needs it.
+    site_local: Option<u32>,
+    is_numbered: bool,
+    /// It makes tail calls, so a rewind that enters it may be meant for another function.
+    forwards: bool,
+}
+
+impl Writer<'_> {
+    fn write(&mut self) {
+        let ops = &self.encoder.body.ops;
+        self.encoder.open(self.unwind);
+        let mut rest = &ops[..];
+        while let [op, after @ ..] = rest {
+            rest = after;
+            match op.kind {
+                Kind::Dispatch(region) => self.region_head(region as usize),
+                Kind::Site(site) => rest = self.site(site as usize, op, after),
+                Kind::End(Label::FUNCTION) => self.finish(op, ops.iter().rev().nth(1)),
+                _ => site::plain(&mut self.encoder, op),
+            }
+        }
+    }
+
+    fn finish(&mut self, end: &Op, last: Option<&Op>) {
+        self.encoder.note_origin(end);
+        if !last.is_some_and(|op| op.kind.is_terminator()) {
+            self.encoder.code.sink().return_();
+        }
+        self.encoder.end();
+        self.save_frame();
+        self.encoder.end();
+    }
+}

@@ -1,0 +1,127 @@
+//! A call that may suspend, and the check after it.
+
+use wasm_encoder::{BlockType, Instruction};
+
+use super::Writer;
+use crate::ir::{Callee, Effect, Encoder, Kind, Label, Op, Site, Symbol, opcode};
+use crate::layout::Fixed;
+
+/// Encodes an instruction that needs nothing from the plan.
+#[inline]
+pub(super) fn plain(encoder: &mut Encoder, op: &Op) {
+    if let Kind::RefuseUnwind = op.kind {
+        let state = encoder.context.layout.fixed(Fixed::State);
+        encoder.code.sink().global_get(state).if_(BlockType::Empty);
+        encoder.code.call_runtime("trap_suspended_in_legacy_handler").sink().end();
+    } else {
+        encoder.op(op);
+    }
+}
+
+impl Writer<'_> {
+    /// Writes a site, and returns the instructions `after` it that are still to be written.
+    pub(super) fn site<'o>(&mut self, index: usize, op: &Op, after: &'o [Op]) -> &'o [Op] {
+        let site = self.encoder.body.sites[index];
+        let number = self.plan.regions.site_numbers[index];
+        self.encoder.note_origin(op);
+        if site.catches_unwind {
+            self.call_catching_unwind(site, number);
+        } else {
+            self.call(site);
+        }
+
+        self.push_number(number);
+        self.encoder.code.sink().global_get(self.state);
+        self.hint(4);
+        self.encoder.branch(Instruction::BrIf, self.unwind);
+
+        let drops =
+            after.iter().take_while(|op| matches!(op.kind, Kind::Copied { effect: Effect::Drop, .. }));
+        let after_drops = &after[drops.count()..];
+        if self.leaves_without_looking(after_drops) {
+            return after_drops;
+        }
+        if self.is_numbered {
+            self.encoder.code.sink().drop();
+        }
+        after
+    }
+
+    fn push_number(&mut self, number: u32) {
+        if self.is_numbered {
+            self.encoder.code.sink().i32_const(number as i32);
+        }
+    }
+
+    /// Whether `ops` branch away without using what is on the stack, which then need not be dropped.
+    fn leaves_without_looking(&self, ops: &[Op]) -> bool {
+        let mut height = 0;
+        for op in ops {
+            match op.kind {
+                _ if op.pops > height => break,
+                Kind::End(Label::FUNCTION) => return true,
+                kind if kind.is_terminator() => return true,
+                Kind::Copied { .. } | Kind::LocalGet(_) | Kind::LocalSet(_) | Kind::LocalTee(_) => {}
+                Kind::GlobalGet { .. } | Kind::GlobalSet(_) | Kind::Call(_) | Kind::BrIf(_) => {}
+                _ => break,
+            }
+            height = height - op.pops + op.pushes.len;
+        }
+        false
+    }
+
+    fn call(&mut self, site: Site) {
+        let depth =
+            site.guard_depth.map(|local| (local, self.encoder.context.layout.fixed(Fixed::GuardDepth)));
+        if let Some((local, global)) = depth {
+            self.encoder
+                .code
+                .sink()
+                .global_get(global)
+                .local_tee(local)
+                .i32_const(1)
+                .i32_add()
+                .global_set(global);
+        }
+        match (site.callee, site.kept_callee) {
+            (Callee::Table { ty, .. }, Some(kept)) => self.call_kept(site.callee, ty, kept),
+            _ => self.encoder.call(site.callee),
+        }
+        if let Some((local, global)) = depth {
+            self.encoder.code.sink().local_get(local).global_set(global);
+        }
+    }
+
+    /// On a rewind, calls the function in `kept` rather than what is in its slot by now.
+    fn call_kept(&mut self, callee: Callee, ty: u32, kept: u32) {
+        let context = self.encoder.context;
+        let signature = context.call_signature(callee);
+        let scratch = || Symbol::Table("callee".into());
+        let code = &mut self.encoder.code;
+        code.sink().global_get(self.state);
+        code.unlikely().open(opcode::IF, &signature.params, &signature.results, &context.input.types);
+        code.sink().drop().i32_const(0).local_get(kept);
+        code.symbolic(|sink, table| sink.table_set(table), scratch()).sink().i32_const(0);
+        code.symbolic(|sink, table| sink.call_indirect(table, ty), scratch()).sink().else_();
+        self.encoder.call(callee);
+        self.encoder.code.sink().end();
+    }
+
+    fn call_catching_unwind(&mut self, site: Site, number: u32) {
+        const ONE_CATCH_BY_TAG: [u8; 2] = [1, 0];
+        let context = self.encoder.context;
+        let (signature, types) = (context.call_signature(site.callee), &context.input.types);
+        let code = &mut self.encoder.code;
+        code.open(opcode::BLOCK, &signature.params, &signature.results, types);
+        code.open(opcode::BLOCK, &signature.params, &[], types);
+        code.open(opcode::TRY_TABLE, &signature.params, &signature.results, types);
+        code.bytes.extend(ONE_CATCH_BY_TAG);
+        code.hole(Symbol::Tag);
+        code.bytes.push(0);
+        self.call(site);
+        self.encoder.code.sink().end().br(1).end();
+        self.push_number(number);
+        let unwind = self.encoder.depth(self.unwind) + 1;
+        self.encoder.code.sink().br(unwind).end();
+    }
+}

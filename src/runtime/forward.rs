@@ -1,0 +1,44 @@
+//! Continues a rewind in the function that a chain of tail calls had reached.
+
+use wasm_encoder::{BlockType, ValType};
+
+use super::{Definition, Needs};
+use crate::Context;
+use crate::ir::Code;
+use crate::read::Signature;
+
+pub(super) fn forward(context: &Context, needs: &Needs, results: &[ValType]) -> Definition {
+    let types = &context.input.types;
+    let can_be_called = |(_, signature): &&(u32, Signature)| {
+        signature.results.len() == results.len()
+            && signature.results.iter().zip(results).all(|(&sub, &sup)| types.is_subtype(sub, sup))
+            && context.analysis.inhabited.all(types, &signature.params)
+    };
+    let targets: Vec<_> = needs.tail_targets.iter().filter(can_be_called).collect();
+
+    let mut code = Code::with_locals(&[ValType::I32]);
+    code.call_runtime("next_function").sink().local_set(0);
+    search(&targets, &mut code);
+    code.call_runtime("trap_rewound_into_wrong_function").sink().unreachable().end();
+    Definition::new("forward_rewind", Signature::new([], results), code)
+}
+
+/// A binary search, so the recursion is at most 20 deep. The callee checks that the frame is its own,
+/// but would forward one that is not, so the last step compares too.
+fn search(targets: &[&(u32, Signature)], code: &mut Code) {
+    match targets {
+        [] => {}
+        [(function, signature)] => {
+            code.sink().local_get(0).i32_const(*function as i32).i32_eq().if_(BlockType::Empty);
+            code.placeholders(&signature.params).sink().return_call(*function).end();
+        }
+        _ => {
+            let (low, high) = targets.split_at(targets.len() / 2);
+            code.sink().local_get(0).i32_const(high[0].0 as i32).i32_lt_u().if_(BlockType::Empty);
+            search(low, code);
+            code.sink().else_();
+            search(high, code);
+            code.sink().end();
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! Gives an index to everything that the rewritten code asks for, and fills the holes.
+//!
+//! Indices go out in the order of the functions, so the output does not depend on the threads.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use wasm_encoder::{ConstExpr, Encode, ExportKind, GlobalType, RefType, TableType, ValType};
+
+use crate::abi::{self, Control};
+use crate::analyse::Role;
+use crate::ir::{Callee, Code, Helper, Symbol};
+use crate::layout::Fixed;
+use crate::read::Signature;
+use crate::rewrite::Rewritten;
+use crate::runtime::{self, Definition, Library, Needs, Type};
+use crate::{Context, Error, Globals, Result};
+
+/// Everything that the output has in place of, or on top of, the input.
+#[derive(Default)]
+pub(crate) struct Linked {
+    pub types: Vec<AddedType>,
+    /// Every defined function of the output, in order.
+    pub functions: Vec<Function>,
+    pub tables: Vec<(String, TableType)>,
+    pub globals: Vec<(String, GlobalType, ConstExpr)>,
+    /// The type of the added tag.
+    pub tag: Option<u32>,
+    /// Added functions whose references are taken.
+    pub declared: Vec<u32>,
+    pub exports: Vec<(String, ExportKind, u32)>,
+}
+
+pub(crate) enum AddedType {
+    Function(Signature),
+    EmptyStruct,
+    ByteArray,
+}
+
+pub(crate) struct Function {
+    pub index: u32,
+    pub ty: u32,
+    /// Only added functions have one here.
+    pub name: Option<String>,
+    /// Without holes. `None` if the input's bytes will do.
+    pub code: Option<Code>,
+}
+
+pub(super) fn link(context: &Context, needs: &Needs, rewritten: Vec<Rewritten>) -> Result<Linked> {
+    let runtime = needs.assemble(context)?;
+    let mut linker = Linker {
+        context,
+        library: Library::read(&runtime)?,
+        linked: Linked::default(),
+        indices: FxHashMap::default(),
+        pending: VecDeque::new(),
+        next_function: context.layout.function_count,
+    };
+    linker.add_exports(needs)?;
+    linker.replace_control_imports()?;
+
+    let (input, tail_calls) = (context.input, &context.analysis.tail_calls);
+    let mut codes = rewritten.into_iter().map(|function| function.code);
+    for (index, code) in input.defined_functions().zip(&mut codes) {
+        let code = code.map(|code| linker.fill(code)).transpose()?;
+        linker.linked.functions.push(Function { index, ty: input.body(index).0.ty, name: None, code });
+    }
+    for ((&callee, &index), code) in tail_calls.thunks.iter().zip(codes.flatten()) {
+        let ty = match callee {
+            Callee::Direct(function) => Type::Existing(input.functions[function as usize]),
+            _ => Type::Like(context.call_signature(callee)),
+        };
+        linker.define(index, Definition { name: "tail_call".into(), ty, code })?;
+    }
+    linker
+        .linked
+        .declared
+        .extend(tail_calls.wrapped.iter().map(|&function| context.layout.reference(function)));
+
+    while let Some((index, helper)) = linker.pending.pop_front() {
+        linker.define(index, Definition::of(&helper, context, needs, &linker.library)?)?;
+    }
+    Ok(linker.linked)
+}
+
+struct Linker<'a> {
+    context: &'a Context<'a>,
+    library: Library<'a>,
+    linked: Linked,
+    indices: FxHashMap<Symbol, u32>,
+    /// Helpers that have an index and no code yet.
+    pending: VecDeque<(u32, Helper)>,
+    next_function: u32,
+}
+
+impl Linker<'_> {
+    fn add_exports(&mut self, needs: &Needs) -> Result<()> {
+        let Context { analysis, layout, options, .. } = self.context;
+        for control in Control::ALL {
+            let index = self.resolve(&Symbol::Function(runtime::control(control)))?;
+            self.export(&control.export(), ExportKind::Func, index)?;
+        }
+        if !needs.kept.is_empty() {
+            let index = self.resolve(&Symbol::Function(Helper::Runtime("release".into())))?;
+            self.export(abi::RELEASE, ExportKind::Func, index)?;
+        }
+        if analysis.memory.added_pages.is_some() {
+            self.export(abi::MEMORY, ExportKind::Memory, analysis.memory.index)?;
+        }
+        if options.globals == Globals::Exported {
+            self.export(abi::STATE_GLOBAL, ExportKind::Global, layout.fixed(Fixed::State))?;
+            self.export(abi::DATA_GLOBAL, ExportKind::Global, layout.fixed(Fixed::Data))?;
+        }
+        if options.preempt {
+            let table = self.resolve(&Symbol::Table("pause".into()))?;
+            self.export(abi::PAUSE_TABLE, ExportKind::Table, table)?;
+            self.export(abi::COUNTER, ExportKind::Global, layout.fixed(Fixed::Counter))?;
+        }
+        Ok(())
+    }
+
+    fn export(&mut self, name: &str, kind: ExportKind, index: u32) -> Result<()> {
+        if self.context.input.exports.iter().any(|export| export.name == name) {
+            return Err(Error::Options(format!("the module already has an export called {name:?}")));
+        }
+        self.linked.exports.push((name.into(), kind, index));
+        Ok(())
+    }
+
+    fn replace_control_imports(&mut self) -> Result<()> {
+        let Context { input, analysis, layout, .. } = self.context;
+        for import in 0..input.imported_functions() {
+            let Role::Control(control) = analysis.roles[import as usize] else { continue };
+            let mut code = Code::with_locals(&[]);
+            (0..input.signature(import).params.len() as u32)
+                .for_each(|param| _ = code.sink().local_get(param));
+            code.call(runtime::control(control)).sink().end();
+            let (name, ty) =
+                (format!("call_{}", control.name()), Type::Existing(input.functions[import as usize]));
+            self.define(layout.function(import), Definition { name, ty, code })?;
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, index: u32, definition: Definition) -> Result<()> {
+        let ty = match definition.ty {
+            Type::Existing(ty) => ty,
+            Type::Like(signature) => self.resolve(&Symbol::Type(signature))?,
+        };
+        let code = Some(self.fill(definition.code)?);
+        self.linked.functions.push(Function { index, ty, name: Some(definition.name), code });
+        Ok(())
+    }
+
+    fn fill(&mut self, mut code: Code) -> Result<Code> {
+        let mut bytes = Vec::with_capacity(code.bytes.len() + 3 * code.holes.len());
+        let mut origins = code.origins.iter_mut().map(|(position, _)| position).peekable();
+        let mut hints = code.hints.iter_mut().map(|(position, _)| position).peekable();
+        let mut copied = 0;
+        let holes = code.holes.drain(..).map(|(position, symbol)| (position, Some(symbol)));
+        for (end, symbol) in holes.chain([(code.bytes.len() as u32, None)]) {
+            // An instruction that starts where a hole is comes after it.
+            let shift = (bytes.len() - copied) as u32;
+            while let Some(position) =
+                origins.next_if(|at| **at < end).or_else(|| hints.next_if(|at| **at < end))
+            {
+                *position += shift;
+            }
+            bytes.extend_from_slice(&code.bytes[copied..end as usize]);
+            copied = end as usize;
+            match symbol {
+                Some(Symbol::BlockType(signature)) => {
+                    i64::from(self.resolve(&Symbol::Type(signature))?).encode(&mut bytes)
+                }
+                Some(symbol) => self.resolve(&symbol)?.encode(&mut bytes),
+                None => {}
+            }
+        }
+        Ok(Code { bytes, ..code })
+    }
+
+    fn resolve(&mut self, symbol: &Symbol) -> Result<u32> {
+        if let Some(&index) = self.indices.get(symbol) {
+            return Ok(index);
+        }
+        let index = self.allocate(symbol)?;
+        self.indices.insert(symbol.clone(), index);
+        Ok(index)
+    }
+
+    fn allocate(&mut self, symbol: &Symbol) -> Result<u32> {
+        let input = self.context.input;
+        Ok(match symbol {
+            Symbol::Function(helper) => {
+                self.pending.push_back((self.next_function, helper.clone()));
+                self.next_function += 1;
+                self.next_function - 1
+            }
+            Symbol::FunctionReference(helper) => {
+                let index = self.resolve(&Symbol::Function(helper.clone()))?;
+                self.linked.declared.push(index);
+                index
+            }
+            Symbol::Global(name) => {
+                let (ty, value) = self.library.global(name)?;
+                self.add_global(name, ty, value)
+            }
+            &Symbol::PlaceholderGlobal(heap_type) => {
+                let val_type = ValType::Ref(RefType { nullable: true, heap_type });
+                let ty = GlobalType { val_type, mutable: true, shared: false };
+                self.add_global("placeholder", ty, ConstExpr::ref_null(heap_type))
+            }
+            Symbol::Table(name) => {
+                self.linked.tables.push((name.clone(), self.library.table(name)?));
+                (input.tables.len() + self.linked.tables.len() - 1) as u32
+            }
+            Symbol::Tag => {
+                self.linked.tag = Some(self.resolve(&Symbol::Type(Signature::default()))?);
+                input.tags.len() as u32
+            }
+            Symbol::EmptyStruct => self.add_type(AddedType::EmptyStruct),
+            Symbol::ByteArray => self.add_type(AddedType::ByteArray),
+            Symbol::Type(signature) | Symbol::BlockType(signature) => match input.types.find(signature) {
+                Some(index) => index,
+                None => self.add_type(AddedType::Function(signature.clone())),
+            },
+        })
+    }
+
+    fn add_global(&mut self, name: &str, ty: GlobalType, value: ConstExpr) -> u32 {
+        self.linked.globals.push((name.into(), ty, value));
+        self.context.layout.global_count(self.context.input) + self.linked.globals.len() as u32 - 1
+    }
+
+    fn add_type(&mut self, ty: AddedType) -> u32 {
+        self.linked.types.push(ty);
+        self.context.input.types.count() + self.linked.types.len() as u32 - 1
+    }
+}
