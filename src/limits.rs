@@ -14,6 +14,8 @@ pub(crate) const FUNCTION_LOCALS: u64 = 50_000;
 
 /// V8 refuses a longer `br_table`.
 pub(crate) const BR_TABLE_ENTRIES: usize = 65_520;
+/// V8's optimising compiler aborts the process if 65,536 branches meet at one label.
+pub(crate) const BRANCHES_TO_LABEL: usize = 30_000;
 
 pub(crate) fn check(size: u64, limit: u64, what: impl FnOnce() -> String) -> Result<()> {
     if size > limit {

@@ -89,7 +89,8 @@ fn instrument(context: &Context, index: u32, mut body: Body, forwards: bool) -> 
     let is_numbered = body.sites.len() > 1;
     let site_local = dispatch::needs_site_local(&plan.regions).then(|| body.local(ValType::I32));
     let site_number = if is_numbered { body.list(&[ValType::I32]) } else { TypeList::default() };
-    let unwind = body.label(Shape::Block, TypeList::default(), site_number);
+    let groups = 0..body.sites.len().div_ceil(limits::BRANCHES_TO_LABEL);
+    let unwind = groups.map(|_| body.label(Shape::Block, TypeList::default(), site_number)).collect();
     check_locals(context, index, &body)?;
 
     let encoder = Encoder::new(context, &body, nullable::relaxed_locals(&body, &plan.frame.references));
@@ -118,7 +119,8 @@ struct Writer<'a> {
     plan: &'a Plan,
     index: u32,
     state: u32,
-    unwind: Label,
+    /// The blocks that an unwind leaves, which all end at one place. Most functions have one.
+    unwind: Vec<Label>,
     /// Holds the site's number during a rewind, if more than one place needs it.
     site_local: Option<u32>,
     is_numbered: bool,
@@ -129,7 +131,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn write(&mut self) {
         let ops = &self.encoder.body.ops;
-        self.encoder.open(self.unwind);
+        self.unwind.iter().for_each(|&block| self.encoder.open(block));
         let mut rest = &ops[..];
         while let [op, after @ ..] = rest {
             rest = after;
@@ -147,7 +149,7 @@ impl Writer<'_> {
         if !last.is_some_and(|op| op.kind.is_terminator()) {
             self.encoder.code.sink().return_();
         }
-        self.encoder.end();
+        self.unwind.iter().for_each(|_| self.encoder.end());
         self.save_frame();
         self.encoder.end();
     }

@@ -5,6 +5,7 @@ use wasm_encoder::{BlockType, Instruction};
 use super::Writer;
 use crate::ir::{Callee, Effect, Encoder, Kind, Label, Op, Site, Symbol, opcode};
 use crate::layout::Fixed;
+use crate::limits::BRANCHES_TO_LABEL;
 
 /// Encodes an instruction that needs nothing from the plan.
 #[inline]
@@ -33,7 +34,7 @@ impl Writer<'_> {
         self.push_number(number);
         self.encoder.code.sink().global_get(self.state);
         self.hint(4);
-        self.encoder.branch(Instruction::BrIf, self.unwind);
+        self.encoder.branch(Instruction::BrIf, self.unwind_label(number));
 
         let drops =
             after.iter().take_while(|op| matches!(op.kind, Kind::Copied { effect: Effect::Drop, .. }));
@@ -45,6 +46,10 @@ impl Writer<'_> {
             self.encoder.code.sink().drop();
         }
         after
+    }
+
+    fn unwind_label(&self, number: u32) -> Label {
+        self.unwind[number as usize / BRANCHES_TO_LABEL]
     }
 
     fn push_number(&mut self, number: u32) {
@@ -121,7 +126,7 @@ impl Writer<'_> {
         self.call(site);
         self.encoder.code.sink().end().br(1).end();
         self.push_number(number);
-        let unwind = self.encoder.depth(self.unwind) + 1;
+        let unwind = self.encoder.depth(self.unwind_label(number)) + 1;
         self.encoder.code.sink().br(unwind).end();
     }
 }
