@@ -31,3 +31,10 @@ need_node() {
     need_from_conda node nodejs=26
     PATH="$TOOLS/node/bin:$PATH"
 }
+
+need_rust_for_wasm() {
+    [ -d "$(rustc --print sysroot)/lib/rustlib/wasm32-unknown-unknown" ] && return
+    command -v micromamba >/dev/null || missing "run: rustup target add wasm32-unknown-unknown"
+    need_from_conda rust rust=1.96 rust-std-wasm32-unknown-unknown=1.96
+    PATH="$TOOLS/rust/bin:$PATH"
+}

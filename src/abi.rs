@@ -4,7 +4,7 @@
 pub const IMPORT_MODULE: &str = "asyncify";
 /// What the name of every added export starts with.
 pub const EXPORT_PREFIX: &str = "asyncify_";
-/// The export of a memory that the rewriter added.
+/// The export of the memory that stacks are saved to, if the rewriter added or exported it.
 pub const MEMORY: &str = "asyncify_memory";
 /// The export that frees the references of an abandoned stack.
 pub const RELEASE: &str = "asyncify_release";
@@ -12,6 +12,8 @@ pub const RELEASE: &str = "asyncify_release";
 pub const COUNTER: &str = "asyncify_counter";
 /// The exported table whose only slot is called when the counter reaches zero.
 pub const PAUSE_TABLE: &str = "asyncify_pause";
+/// What the name of every export for snapshots starts with.
+pub const STATE_PREFIX: &str = "asyncify_state_";
 /// The module from which dynamically linked modules import the shared globals.
 pub const GLOBALS_MODULE: &str = "env";
 /// The shared global that holds the state.
@@ -20,6 +22,8 @@ pub const STATE_GLOBAL: &str = "__asyncify_state";
 pub const DATA_GLOBAL: &str = "__asyncify_data";
 /// The custom section that describes a rewritten module.
 pub const SECTION: &str = "asyncify";
+/// The custom section with the size of each function's frame.
+pub const FRAMES_SECTION: &str = "asyncify.frames";
 
 /// One of the five functions that drive a suspension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

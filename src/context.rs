@@ -30,9 +30,26 @@ impl<'a> Context<'a> {
             options,
             keeps_indices: layout.keeps_indices(input),
             layout,
-            tracks_origins: input.custom(crate::write::HINTS_SECTION).is_some(),
+            tracks_origins: options.source_map.is_some()
+                || [crate::write::HINTS_SECTION, ".debug_info"]
+                    .iter()
+                    .any(|name| input.custom(name).is_some()),
             thunks: analysis.tail_calls.thunks.keys().copied().collect(),
         }
+    }
+
+    pub fn exports_memory(&self) -> bool {
+        self.analysis.memory.added_pages.is_some() || self.options.export_memory
+    }
+
+    pub fn exposes_state(&self) -> bool {
+        self.options.snapshots || self.options.preempt
+    }
+
+    /// The stack pointer's index in the output, and its type.
+    pub fn stack_pointer(&self) -> Option<(u32, ValType)> {
+        let global = self.analysis.stack.pointer()?;
+        Some((self.layout.global(global), self.input.globals[global as usize].val_type))
     }
 
     pub fn name(&self, function: u32) -> Option<&str> {

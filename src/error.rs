@@ -59,6 +59,12 @@ pub enum Error {
         /// The most that is accepted.
         limit: u64,
     },
+    /// A module that should have been rewritten does not say that it was.
+    #[error("the module was not rewritten by wasm-asyncify, or was stripped afterwards")]
+    NotRewritten,
+    /// Bytes that should be a saved stack are not.
+    #[error("the bytes are not a stack that this module saved")]
+    NotAStack,
     /// The options contradict each other or the module.
     #[error("{0}")]
     Options(String),
@@ -124,6 +130,8 @@ pub enum Warning {
     AmbiguousMemory,
     /// A custom section was left out because it describes the code as it was.
     DroppedSection(String),
+    /// The DWARF sections were left out, for this fault in them.
+    DroppedDwarf(String),
 }
 
 impl fmt::Display for Warning {
@@ -138,6 +146,9 @@ impl fmt::Display for Warning {
                 "none of the module's memories is called \"memory\", so stacks are saved to a new \
                  one, \"asyncify_memory\"; choose another with --memory"
             ),
+            Warning::DroppedDwarf(cause) => {
+                write!(f, "dropped the DWARF sections, which cannot be read: {cause}")
+            }
             Warning::DroppedSection(name) => {
                 write!(f, "dropped the section {name:?}, which no longer matches the code")
             }

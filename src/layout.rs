@@ -1,11 +1,11 @@
 //! Where the input's functions and globals end up in the output.
 //!
-//! Defined functions keep their indices: each `asyncify.*` import that goes away makes room for a
+//! Defined functions keep their indices: each import that goes away makes room for a
 //! defined function that takes its place. Globals move only to make room for the state.
 
 use wasmparser::TypeRef;
 
-use crate::analyse::{Analysis, Role};
+use crate::analyse::{Analysis, Intrinsic};
 use crate::ir::Callee;
 use crate::read::Input;
 use crate::{Globals, Options};
@@ -37,12 +37,17 @@ pub(crate) enum Fixed {
     Counter,
     /// How many tail calls that are being made as ordinary calls are on the stack.
     GuardDepth,
+    /// What `setjmp` is to return while a `longjmp` is under way, and otherwise 0.
+    JumpValue,
+    JumpBuffer,
+    /// How many times a function that calls `setjmp` has been entered.
+    Activations,
 }
 
 impl Layout {
     pub fn new(input: &Input, analysis: &Analysis, options: &Options) -> Layout {
         let mut order: Vec<_> = (0..input.imported_functions()).collect();
-        order.sort_by_key(|&function| matches!(analysis.roles[function as usize], Role::Control(_)));
+        order.sort_by_key(|&function| analysis.roles[function as usize].is_provided());
         let mut imports = vec![0; order.len()];
         (0..).zip(order).for_each(|(new, old)| imports[old as usize] = new);
 
@@ -51,10 +56,14 @@ impl Layout {
             analysis.tail_calls.wrapped.iter().map(|&function| (function, thunks[&Callee::Direct(function)]));
 
         let is_imported = options.globals == Globals::Imported;
+        let has_jumps = analysis.has(Intrinsic::Setjmp) || analysis.has(Intrinsic::Longjmp);
         let wanted = [
             (Fixed::State, !is_imported),
             (Fixed::Data, !is_imported),
             (Fixed::Counter, options.preempt),
+            (Fixed::JumpValue, has_jumps),
+            (Fixed::JumpBuffer, has_jumps),
+            (Fixed::Activations, has_jumps),
             (Fixed::GuardDepth, thunks.keys().any(|callee| !matches!(callee, Callee::Direct(_)))),
         ];
         let added_globals: Vec<_> =

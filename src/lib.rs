@@ -22,10 +22,17 @@
 
 pub mod abi;
 mod analyse;
-#[cfg(feature = "arguments")]
-pub mod arguments;
+pub mod backtrace;
+#[cfg(feature = "command")]
+pub mod command;
 mod context;
+mod demangle;
+mod description;
 mod error;
+pub mod explain;
+#[cfg(any(feature = "cli", feature = "host"))]
+#[doc(hidden)]
+pub mod files;
 mod ir;
 mod layout;
 pub mod limits;
@@ -45,7 +52,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use context::Context;
 pub use error::{Error, Location, Result, Warning};
 pub use list::parse_list;
-pub use options::{Globals, Memory, Options};
+pub use options::{Globals, Memory, Optimize, Options, SourceMap, StackPointer};
 pub use report::{Progress, Report};
 
 /// A rewritten module.
@@ -54,6 +61,8 @@ pub use report::{Progress, Report};
 pub struct Output {
     /// The module in its binary form. It has been validated.
     pub wasm: Vec<u8>,
+    /// Its source map, if the input's was given.
+    pub source_map: Option<String>,
     /// What was done to it.
     pub report: Report,
 }
@@ -71,6 +80,22 @@ pub fn rewrite_with_progress(
     options: &Options,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Output> {
+    Ok(pipeline(module, options, progress, |_, _, _| ())?.0)
+}
+
+/// Rewrites a module, and says what was instrumented, why, and at what cost.
+pub fn explain(module: &[u8], options: &Options) -> Result<explain::Explanation> {
+    let (output, findings) = pipeline(module, options, &|_| {}, explain::find)?;
+    Ok(findings.with(output))
+}
+
+/// `inspect` sees everything that was decided.
+fn pipeline<R>(
+    module: &[u8],
+    options: &Options,
+    progress: &(dyn Fn(Progress) + Sync),
+    inspect: impl FnOnce(&Context, &runtime::Needs, &write::Linked) -> R,
+) -> Result<(Output, R)> {
     progress(Progress::Analysing);
     let binary = read::to_binary(module)?;
     let input = read::Input::read(&binary)?;
@@ -96,7 +121,8 @@ pub fn rewrite_with_progress(
 
     progress(Progress::Writing);
     let needs = runtime::Needs::new(&context, &functions)?;
-    let wasm = write::module(&context, &needs, functions, &mut warnings)?;
+    let linked = write::link(&context, &needs, functions)?;
+    let (wasm, source_map) = write::module(&context, &needs, &linked, &mut warnings)?;
     let report = Report {
         functions: input.bodies.len(),
         instrumented: input
@@ -106,16 +132,8 @@ pub fn rewrite_with_progress(
         input_bytes: binary.len(),
         output_bytes: wasm.len(),
         translated_legacy_exceptions: analysis.translates_legacy_exceptions,
+        features: write::added_features(&context, &linked),
         warnings,
     };
-    Ok(Output { wasm, report })
-}
-
-pub(crate) fn knob(name: &str) -> u32 {
-    static ALL: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter().find(|(k, _)| k == name).map_or(0, |(_, v)| *v)
+    Ok((Output { wasm, source_map, report }, inspect(&context, &needs, &linked)))
 }

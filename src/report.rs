@@ -5,7 +5,7 @@ use std::fmt;
 use crate::Warning;
 
 /// What a rewrite did. It displays as a one-line summary.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Report {
     /// How many functions the input defines.
@@ -18,7 +18,10 @@ pub struct Report {
     pub output_bytes: usize,
     /// Whether legacy exception handling was translated to `try_table`, which old engines lack.
     pub translated_legacy_exceptions: bool,
+    /// The features that the output may need although the input did not, as LLVM names them.
+    pub features: Vec<&'static str>,
     /// What the user should be told.
+    #[serde(skip)]
     pub warnings: Vec<Warning>,
 }
 

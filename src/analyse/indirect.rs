@@ -12,7 +12,7 @@ use wasmparser::{ExternalKind, TypeRef};
 
 use super::scan::{Summary, sort_unique};
 use crate::ir::Callee;
-use crate::read::{Composite, Input};
+use crate::read::Input;
 
 /// The possible targets of the indirect calls that have one [`Callee`].
 #[derive(Default)]
@@ -30,6 +30,12 @@ pub(crate) struct Table {
     /// The functions that it starts with, or `None` if it can come to hold others.
     contents: Option<Vec<u32>>,
     is_shared: bool,
+}
+
+impl Table {
+    pub fn may_change(&self) -> bool {
+        self.is_shared || self.contents.is_none()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -76,13 +82,13 @@ pub(super) fn tables(input: &Input, module: &walrus::Module, summaries: &[Summar
 
 pub(super) fn classes(
     input: &Input,
-    module: &walrus::Module,
+    mut referenced: Vec<u32>,
     summaries: &[Summary],
     tables: &[Table],
     closed: bool,
 ) -> BTreeMap<Callee, Class> {
     let references_cross = references_cross_boundary(input);
-    let mut referenced = referenced_functions(module, summaries);
+
     if references_cross {
         let exports = input.exports.iter().filter(|export| export.kind == ExternalKind::Func);
         referenced.extend(exports.map(|export| export.index));
@@ -121,7 +127,7 @@ pub(super) fn classes(
 /// Whether a function reference can get in or out: by itself, or inside an object or exception.
 fn references_cross_boundary(input: &Input) -> bool {
     let types = &input.types;
-    let has_objects = (0..types.count()).any(|ty| !matches!(types.composite(ty), Composite::Function(_)));
+    let has_objects = types.has_objects();
     let may_carry = |ty: &ValType| match ty {
         ValType::Ref(reference) => match reference.heap_type {
             HeapType::Abstract { ty: AbstractHeapType::Extern, .. } => has_objects,
@@ -156,7 +162,8 @@ fn references_cross_boundary(input: &Input) -> bool {
         || input.exports.iter().any(|export| carries(export.kind, export.index as usize))
 }
 
-fn referenced_functions(module: &walrus::Module, summaries: &[Summary]) -> Vec<u32> {
+/// The functions whose reference the module takes, in no order and with repeats.
+pub(super) fn referenced_functions(module: &walrus::Module, summaries: &[Summary]) -> Vec<u32> {
     let mut functions: Vec<_> = summaries.iter().flat_map(|summary| &summary.references).copied().collect();
     let mut expressions: Vec<_> = module.tables.iter().filter_map(|table| table.init.as_ref()).collect();
     for global in module.globals.iter() {
@@ -182,6 +189,12 @@ fn referenced_functions(module: &walrus::Module, summaries: &[Summary]) -> Vec<u
         }
     }
     functions
+}
+
+/// Whether a segment is passive and has an item that is neither null nor a function.
+pub(super) fn holds_objects(segment: &walrus::Element) -> bool {
+    let ElementItems::Expressions(_, items) = &segment.items else { return false };
+    matches!(segment.kind, ElementKind::Passive) && constant_functions(items).is_none()
 }
 
 /// The functions among `expressions`, or `None` if one of them is not known until instantiation.

@@ -2,44 +2,33 @@
 
 mod indirect;
 mod inhabited;
+mod jumps;
 mod lists;
 mod memory;
 mod propagate;
+mod roles;
 mod scan;
+mod stack;
 mod tail_calls;
 
 pub(crate) use indirect::{Class, Slots, Table};
 pub(crate) use memory::Target;
 pub(crate) use propagate::Reason;
+pub(crate) use roles::{Intrinsic, Role};
 pub(crate) use scan::Summary;
+pub(crate) use stack::ShadowStack;
 
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::abi::{self, Control};
 use crate::ir::Callee;
-use crate::read::{Input, Signature};
-use crate::{Error, Options, Result, Warning};
+use crate::read::Input;
+use crate::{Options, Result, Warning};
 use inhabited::Inhabited;
 use lists::Lists;
+use roles::makes_calls;
 use tail_calls::TailCalls;
-
-/// What a function is to a suspension, before anything is propagated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    Import,
-    SuspendingImport,
-    /// An import that stands for one of our control functions.
-    Control(Control),
-    /// It starts an unwind or stops a rewind, and is entered from its top on a rewind.
-    Bottom,
-    /// It stops an unwind or starts a rewind.
-    Top,
-    /// The user has ruled it out.
-    Excluded,
-    Ordinary,
-}
 
 pub(crate) struct Analysis {
     pub names: Vec<Option<String>>,
@@ -47,8 +36,16 @@ pub(crate) struct Analysis {
     pub summaries: Vec<Summary>,
     pub tables: Vec<Table>,
     pub classes: BTreeMap<Callee, Class>,
+    /// The functions whose reference the module takes.
+    pub referenced: Vec<u32>,
     pub reasons: FxHashMap<Callee, Reason>,
+    /// What may return with a `longjmp` under way.
+    pub jumps: FxHashSet<Callee>,
+    /// Some passive element segment holds references other than to functions.
+    pub has_passive_objects: bool,
+    global_names: Vec<Option<String>>,
     pub memory: Target,
+    pub stack: ShadowStack,
     pub tail_calls: TailCalls,
     pub inhabited: Inhabited,
     /// A legacy handler contains a site, so the module's exceptions are translated.
@@ -72,9 +69,12 @@ impl Analysis {
         let lists = Lists::new(input, &names, options, warnings)?;
         let memory = Target::choose(input, module, &options.memory, warnings)?;
         let summaries = scan::summarise(input, module)?;
+        let stack = ShadowStack::find(input, module, &summaries, &options.stack_pointer)?;
         let tables = indirect::tables(input, module, &summaries);
-        let classes = indirect::classes(input, module, &summaries, &tables, options.closed_tables);
-        let roles = roles(input, &summaries, &lists, memory)?;
+        let referenced = indirect::referenced_functions(module, &summaries);
+        let classes =
+            indirect::classes(input, referenced.clone(), &summaries, &tables, options.closed_tables);
+        let roles = roles::assign(input, &summaries, &lists, memory, options)?;
 
         // A function with neither loops nor calls returns soon, and hosts call such functions
         // (`stackSave`) in the middle of a suspension.
@@ -100,8 +100,13 @@ impl Analysis {
             summaries,
             tables,
             classes,
+            referenced,
             reasons,
+            jumps: FxHashSet::default(),
+            has_passive_objects: module.elements.iter().any(indirect::holds_objects),
+            global_names: module.globals.iter().map(|global| global.name.clone()).collect(),
             memory,
+            stack,
             tail_calls: TailCalls::default(),
             inhabited: Inhabited::new(&input.types),
             translates_legacy_exceptions: false,
@@ -110,6 +115,8 @@ impl Analysis {
             preempted,
             replaying_classes: FxHashSet::default(),
         };
+        analysis.jumps = analysis.find_jumps();
+        analysis.check_intrinsics(input, options)?;
         analysis.conclude(input, options);
         Ok(analysis)
     }
@@ -136,8 +143,18 @@ impl Analysis {
         // Engines refuse a module that mixes the two kinds of exception handling.
         let would_mix =
             self.unwinds_by_throwing && self.summaries.iter().any(|summary| summary.has_legacy_exceptions);
+        let mut in_handlers = self.summaries.iter().flat_map(|summary| &summary.calls_in_handlers);
+        let jumps_into_handler = in_handlers.any(|&callee| self.is_setjmp(callee));
         self.translates_legacy_exceptions =
-            !options.keep_legacy_exceptions && (suspends_in_handler || would_mix);
+            !options.keep_legacy_exceptions && (suspends_in_handler || jumps_into_handler || would_mix);
+    }
+
+    /// Names a global of the input in a message.
+    pub fn describe_global(&self, global: u32) -> String {
+        match self.global_names.get(global as usize) {
+            Some(Some(name)) => format!("global {global} {name:?}"),
+            _ => format!("global {global}"),
+        }
     }
 
     pub fn is_instrumented(&self, function: u32) -> bool {
@@ -166,7 +183,10 @@ impl Analysis {
     /// Whether `function` may be on a suspended stack without a frame, and so runs again.
     fn replays(&self, function: u32) -> bool {
         use Role::{Bottom, Excluded, SuspendingImport, Top};
-        matches!(self.roles[function as usize], SuspendingImport | Bottom | Top | Excluded)
+        match self.roles[function as usize] {
+            Role::Intrinsic(intrinsic) => intrinsic.suspends(),
+            role => matches!(role, SuspendingImport | Bottom | Top | Excluded),
+        }
     }
 
     pub fn needs_arguments(&self, callee: Callee) -> bool {
@@ -175,66 +195,4 @@ impl Analysis {
             _ => self.replaying_classes.contains(&callee),
         }
     }
-}
-
-fn makes_calls(summary: &Summary, roles: &[Role]) -> bool {
-    summary.calls.iter().any(|&callee| control(roles, callee).is_none())
-}
-
-fn control(roles: &[Role], callee: Callee) -> Option<Control> {
-    match callee {
-        Callee::Direct(function) => match roles.get(function as usize) {
-            Some(&Role::Control(control)) => Some(control),
-            _ => None,
-        },
-        _ => None,
-    }
-}
-
-fn roles(input: &Input, summaries: &[Summary], lists: &Lists, memory: Target) -> Result<Vec<Role>> {
-    let mut roles = Vec::with_capacity(summaries.len());
-    for (function, import) in (0..).zip(input.function_imports()) {
-        roles.push(match import.module {
-            abi::IMPORT_MODULE => {
-                Role::Control(control_import(import.name, input.signature(function), memory)?)
-            }
-            _ if lists.suspending_imports[function as usize] => Role::SuspendingImport,
-            _ => Role::Import,
-        });
-    }
-    for function in input.defined_functions().map(|function| function as usize) {
-        let calls = |wanted: [Control; 2]| {
-            let mut controls = summaries[function].calls.iter().filter_map(|&callee| control(&roles, callee));
-            controls.any(|control| wanted.contains(&control))
-        };
-        roles.push(if calls([Control::StopUnwind, Control::StartRewind]) {
-            Role::Top
-        } else if calls([Control::StartUnwind, Control::StopRewind]) {
-            Role::Bottom
-        } else if lists.excluded[function] {
-            Role::Excluded
-        } else {
-            Role::Ordinary
-        });
-    }
-    Ok(roles)
-}
-
-fn control_import(name: &str, signature: &Signature, memory: Target) -> Result<Control> {
-    let import = format!("{}.{name}", abi::IMPORT_MODULE);
-    let Some(control) = Control::ALL.into_iter().find(|control| control.name() == name) else {
-        return Err(Error::Options(format!("the import {import:?} is none of the five control functions")));
-    };
-    let expected = match control {
-        Control::StartUnwind | Control::StartRewind => Signature::new([memory.pointer()], []),
-        Control::StopUnwind | Control::StopRewind => Signature::default(),
-        Control::GetState => Signature::new([], [wasm_encoder::ValType::I32]),
-    };
-    if *signature != expected {
-        let Signature { params, results } = expected;
-        return Err(Error::Options(format!(
-            "the import {import:?} must have the type {params:?} -> {results:?}"
-        )));
-    }
-    Ok(control)
 }

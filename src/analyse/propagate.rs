@@ -41,6 +41,9 @@ impl Graph<'_> {
             match role {
                 Role::SuspendingImport => search.reach(Callee::Direct(function), Reason::Import),
                 Role::Bottom => search.reach(Callee::Direct(function), Reason::Runtime),
+                Role::Intrinsic(intrinsic) if intrinsic.suspends() => {
+                    search.reach(Callee::Direct(function), Reason::Runtime)
+                }
                 // An unwind ends in it, but only a direct caller can be sure of that.
                 Role::Top => search.queue.push_back(Callee::Direct(function)),
                 _ => {}

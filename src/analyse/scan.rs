@@ -2,22 +2,30 @@
 
 use walrus::ir::{Instr, InstrLocId, LegacyCatch};
 
+use super::stack::{self, Prologue};
 use crate::ir::Callee;
 use crate::read::Input;
 use crate::{Result, parallel};
 
-/// What the analysis needs to know about one function's code. Each list is sorted and unique.
+/// What the analysis needs to know about one function's code.
 #[derive(Default)]
 pub(crate) struct Summary {
     /// Everything that it calls, tail calls included.
     pub calls: Vec<Callee>,
     pub tail_calls: Vec<Callee>,
+    /// What it calls in no other way.
+    pub only_tail_calls: Vec<Callee>,
     /// What it calls from inside a legacy exception handler.
     pub calls_in_handlers: Vec<Callee>,
     /// The functions whose reference it takes.
     pub references: Vec<u32>,
     /// The tables that it adds entries to, and whether it may overwrite old ones.
     pub written_tables: Vec<(u32, bool)>,
+    pub prologues: Vec<Prologue>,
+    /// The global of each `global.set`, sorted, with repeats.
+    pub set_globals: Vec<u32>,
+    pub reads_memory_size: bool,
+    pub drops_segments: bool,
     pub has_loop: bool,
     pub has_loop_in_handler: bool,
     pub has_legacy_exceptions: bool,
@@ -37,7 +45,8 @@ fn summarise_function(input: &Input, function: &walrus::LocalFunction) -> Result
     let mut summary = Summary::default();
     let mut pending = vec![(function.entry_block(), false)];
     while let Some((sequence, in_handler)) = pending.pop() {
-        for (instruction, location) in &function.block(sequence).instrs {
+        let code = &function.block(sequence).instrs;
+        for (at, (instruction, location)) in code.iter().enumerate() {
             let mut writes = |table: walrus::TableId, overwrites| {
                 summary.written_tables.push((table.index() as u32, overwrites));
             };
@@ -62,6 +71,10 @@ fn summarise_function(input: &Input, function: &walrus::LocalFunction) -> Result
                         LegacyCatch::Delegate { .. } => None,
                     }));
                 }
+                Instr::GlobalGet(_) => summary.prologues.extend(stack::prologue(&code[at..])),
+                Instr::GlobalSet(set) => summary.set_globals.push(set.global.index() as u32),
+                Instr::DataDrop(_) | Instr::ElemDrop(_) => summary.drops_segments = true,
+                Instr::MemorySize(_) => summary.reads_memory_size = true,
                 Instr::RefFunc(reference) => summary.references.push(reference.func.index() as u32),
                 Instr::TableSet(set) => writes(set.table, true),
                 Instr::TableFill(fill) => writes(fill.table, true),
@@ -74,9 +87,7 @@ fn summarise_function(input: &Input, function: &walrus::LocalFunction) -> Result
                     summary.calls_in_handlers.extend(in_handler.then_some(callee));
                 }
                 Instr::ReturnCall(_) | Instr::ReturnCallIndirect(_) | Instr::ReturnCallRef(_) => {
-                    let callee = callee(input, instruction, location)?;
-                    summary.calls.push(callee);
-                    summary.tail_calls.push(callee);
+                    summary.tail_calls.push(callee(input, instruction, location)?);
                 }
                 _ => {}
             }
@@ -85,6 +96,11 @@ fn summarise_function(input: &Input, function: &walrus::LocalFunction) -> Result
     for list in [&mut summary.calls, &mut summary.tail_calls, &mut summary.calls_in_handlers] {
         sort_unique(list);
     }
+    let only = summary.tail_calls.iter().filter(|callee| summary.calls.binary_search(callee).is_err());
+    summary.only_tail_calls = only.copied().collect();
+    summary.calls.extend(&summary.only_tail_calls);
+    summary.calls.sort_unstable();
+    summary.set_globals.sort_unstable();
     sort_unique(&mut summary.references);
     sort_unique(&mut summary.written_tables);
     Ok(summary)

@@ -1,34 +1,54 @@
 //! The `wasm-asyncify` command: arguments, files and printing.
 
-mod files;
-mod rewrite;
+mod system;
+mod wasm_opt;
 
-use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::Parser;
+use system::Native;
+use wasm_asyncify::command::{Command, Explain, System};
 
 // walrus makes many small allocations on all threads, at which the system allocator is slow.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Rewrites a WebAssembly module so that it can suspend its call stack and resume it.
-#[derive(Parser)]
-#[command(version, arg_required_else_help = true)]
-#[command(
-    after_help = "A LIST is patterns separated by commas, or @FILE with one a line. * matches any text."
-)]
-struct Cli {
-    #[command(flatten)]
-    rewrite: rewrite::Rewrite,
+#[derive(clap::Subcommand)]
+enum Subcommand {
+    Explain(Explain),
+    /// Take wasm-opt's command line: do --asyncify, and leave other passes to the real one
+    #[command(disable_help_flag = true)]
+    WasmOpt {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    StandIn(wasm_opt::StandIn),
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().rewrite.run() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            _ = writeln!(std::io::stderr(), "error: {error:#}");
-            ExitCode::FAILURE
-        }
+    let system = Native::default();
+    run(&system).unwrap_or_else(|error| {
+        system.tell(&format!("error: {error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn run(system: &Native) -> Result<ExitCode> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    if arguments
+        .first()
+        .is_some_and(|program| Path::new(program).file_stem() == Some(wasm_opt::NAME.as_ref()))
+    {
+        arguments.insert(1, wasm_opt::NAME.into());
     }
+    let Command { subcommand, rewrite } = Command::parse_from(arguments);
+    match subcommand {
+        None => rewrite.run(system)?,
+        Some(Subcommand::Explain(explain)) => explain.run(system)?,
+        Some(Subcommand::WasmOpt { arguments }) => return wasm_opt::run(system, &arguments),
+        Some(Subcommand::StandIn(stand_in)) => stand_in.run()?,
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -31,6 +31,8 @@ pub(crate) enum Symbol {
     Table(String),
     /// The global that caches a placeholder.
     PlaceholderGlobal(HeapType),
+    /// The global that tells a snapshot that a segment has been dropped.
+    Dropped(super::Segment),
     /// The tag that unwinds a function which has nothing that it could return.
     Tag,
     /// Types for the placeholders of `(ref struct)` and `(ref array)`.
@@ -48,6 +50,8 @@ pub(crate) enum Helper {
     Restore(Chunk),
     /// Returns some non-null value of this type.
     Placeholder(HeapType),
+    /// What the host calls for this function, which a `longjmp` might leave.
+    Entry(u32),
     /// A function of this type that is never called.
     Stub(u32),
     /// Continues a rewind in whichever function, with these results, the next frame belongs to.

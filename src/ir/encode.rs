@@ -2,8 +2,9 @@
 
 use wasm_encoder::{Encode, Instruction, RefType, ValType};
 
-use super::{Body, Callee, Catch, Code, Kind, Label, Op, Shape, opcode};
+use super::{Body, Callee, Catch, Code, Kind, Label, Op, Shape, Symbol, Trap, opcode};
 use crate::Context;
+use crate::layout::Fixed;
 
 pub(crate) struct Encoder<'a> {
     pub context: &'a Context<'a>,
@@ -51,6 +52,16 @@ impl<'a> Encoder<'a> {
             Kind::GlobalGet { global, .. } => _ = self.code.sink().global_get(layout.global(global)),
             Kind::GlobalSet(global) => _ = self.code.sink().global_set(layout.global(global)),
             Kind::RefFunc(function) => _ = self.code.sink().ref_func(layout.reference(function)),
+            Kind::DropSegment(segment) => {
+                segment.drop(&mut self.code.sink());
+                if self.context.exposes_state() {
+                    self.code.symbolic(
+                        |sink, global| sink.i32_const(1).global_set(global),
+                        Symbol::Dropped(segment),
+                    );
+                }
+            }
+            Kind::Junk => _ = self.code.placeholders(&self.body[op.pushes]),
             Kind::Call(callee) => self.call(callee),
             Kind::ReturnCall(callee) => self.return_call(callee),
 
@@ -76,9 +87,24 @@ impl<'a> Encoder<'a> {
             Kind::Return => _ = self.code.sink().return_(),
             Kind::Likely => self.code.hints.push((self.code.position(), true)),
 
+            Kind::RefuseUnwind { trap, entry_state } => self.refuse_unwind(trap, entry_state),
+
             // The instrumentation, which `rewrite` encodes itself.
-            Kind::Nop | Kind::Resume | Kind::Site(_) | Kind::RefuseUnwind | Kind::Dispatch(_) => {}
+            Kind::Nop | Kind::Resume | Kind::Site(_) | Kind::Dispatch(_) => {}
         }
+    }
+
+    fn refuse_unwind(&mut self, trap: Trap, entry_state: Option<u32>) {
+        self.code.sink().global_get(self.context.layout.fixed(Fixed::State));
+        if let Some(local) = entry_state {
+            self.code.sink().local_get(local).i32_ne();
+        }
+        self.code.sink().if_(wasm_encoder::BlockType::Empty);
+        self.code.call_runtime(match trap {
+            Trap::InLegacyHandler => "trap_suspended_in_legacy_handler",
+            Trap::NotInstrumented => "trap_caller_cannot_suspend",
+        });
+        self.code.sink().end();
     }
 
     pub fn note_origin(&mut self, op: &Op) {

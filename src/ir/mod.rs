@@ -116,6 +116,9 @@ pub(crate) enum Kind {
     },
     GlobalSet(u32),
     RefFunc(u32),
+    DropSegment(Segment),
+    /// Leaves values that nobody looks at.
+    Junk,
     Call(Callee),
     ReturnCall(Callee),
     Open(Label),
@@ -142,14 +145,39 @@ pub(crate) enum Kind {
     Likely,
     /// A call that may suspend: an entry of [`Body::sites`].
     Site(u32),
-    /// Traps if the call before it, in a legacy handler, has started to unwind.
-    RefuseUnwind,
+    /// Traps if the call before it has left the state other than normal, or than that in a local.
+    RefuseUnwind {
+        trap: Trap,
+        entry_state: Option<u32>,
+    },
     /// Reads a local to make an argument that a rewinding callee does not look at.
     IgnoredGet(u32),
     /// The operand stack is empty here, and the next site or region can be resumed from here.
     Resume,
     /// The head of a region, where a rewind chooses its way.
     Dispatch(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Segment {
+    Data(u32),
+    Element(u32),
+}
+
+impl Segment {
+    pub fn drop(self, sink: &mut wasm_encoder::InstructionSink) {
+        match self {
+            Segment::Data(index) => sink.data_drop(index),
+            Segment::Element(index) => sink.elem_drop(index),
+        };
+    }
+}
+
+/// Why a call must not unwind.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Trap {
+    InLegacyHandler,
+    NotInstrumented,
 }
 
 /// What matters about an instruction when it is moved, or run again during a rewind.

@@ -3,30 +3,45 @@
 use wasm_encoder::{Instruction, ValType};
 
 use crate::Context;
-use crate::ir::{Body, Callee, Effect, Handlers, Kind, Label, Op, Site};
+use crate::ir::{Body, Callee, Effect, Handlers, Kind, Label, Op, Site, Trap};
 
-pub(crate) fn mark(context: &Context, function: u32, body: &mut Body) {
+/// Makes a site of each call in `function` that may suspend.
+pub(crate) fn mark_suspensions(context: &Context, function: u32, body: &mut Body) {
     let analysis = context.analysis;
+    mark(body, |body, mut op, is_in_handler| match op.kind {
+        Kind::Call(callee) if analysis.may_suspend(function, callee) && is_in_handler => {
+            let refusal = Kind::RefuseUnwind { trap: Trap::InLegacyHandler, entry_state: None };
+            body.ops.extend([op, Op::marker(refusal)]);
+        }
+        Kind::Call(callee) if analysis.may_suspend(function, callee) => {
+            push_site(context, body, callee, op, None)
+        }
+        Kind::ReturnCall(callee) if analysis.may_suspend(function, callee) => {
+            if let Some(&thunk) = analysis.tail_calls.thunks.get(&callee) {
+                op.kind = Kind::ReturnCall(Callee::Direct(thunk));
+            }
+            body.ops.push(op);
+        }
+        _ => body.ops.push(op),
+    });
+}
+
+/// `put_back` is given each call, and whether it is in a legacy handler. It may make it a site.
+pub(crate) fn mark(body: &mut Body, mut put_back: impl FnMut(&mut Body, Op, bool)) {
     let mut handlers = Handlers::default();
     // Each open construct, and the arm of it that the walk is in.
     let mut open = vec![(Label::FUNCTION, 0)];
-    for mut op in body.take_ops() {
+    for op in body.take_ops() {
         handlers.follow(op.kind);
         let mut has_site = false;
         match op.kind {
-            Kind::Call(callee) if analysis.may_suspend(function, callee) => {
-                if handlers.is_inside() {
-                    body.ops.extend([op, Op::marker(Kind::RefuseUnwind)]);
-                } else {
-                    push_site(context, body, callee, op, None);
+            Kind::Call(_) | Kind::ReturnCall(_) => {
+                let sites = body.sites.len();
+                put_back(body, op, handlers.is_inside());
+                if body.sites.len() > sites {
                     mark_innermost(body, &open);
                 }
                 continue;
-            }
-            Kind::ReturnCall(callee) if analysis.may_suspend(function, callee) => {
-                if let Some(&thunk) = analysis.tail_calls.thunks.get(&callee) {
-                    op.kind = Kind::ReturnCall(Callee::Direct(thunk));
-                }
             }
             Kind::Open(label) => open.push((label, 0)),
             Kind::Else(label) => {

@@ -7,7 +7,7 @@ use wasmparser::{BlockType, Operator};
 
 use super::Input;
 use super::diagnose::{BodyValidator, validator_for};
-use crate::ir::{Body, Callee, Catch, Effect, Kind, Label, Op, Shape, TypeList};
+use crate::ir::{Body, Callee, Catch, Effect, Kind, Label, Op, Segment, Shape, TypeList};
 use crate::{Error, Result};
 
 pub(crate) fn decode(input: &Input, function: u32) -> Result<Body> {
@@ -103,6 +103,8 @@ impl Decoder<'_> {
             }
             O::GlobalSet { global_index } => Kind::GlobalSet(global_index),
             O::RefFunc { function_index } => Kind::RefFunc(function_index),
+            O::DataDrop { data_index } => Kind::DropSegment(Segment::Data(data_index)),
+            O::ElemDrop { elem_index } => Kind::DropSegment(Segment::Element(elem_index)),
 
             O::Call { function_index } => Kind::Call(Callee::Direct(function_index)),
             O::CallIndirect { type_index, table_index } => Kind::Call(table(table_index, type_index)),

@@ -5,6 +5,7 @@ use wasmparser::{
 };
 
 use super::FEATURES;
+use crate::demangle::escape_controls;
 use crate::{Error, Location, Result, parallel};
 
 const UNSUPPORTED: [(WasmFeatures, &str); 6] = [
@@ -69,12 +70,6 @@ pub(super) fn explain(bytes: &[u8], error: &BinaryReaderError) -> Error {
         Some((_, proposal)) => Error::Unsupported { proposal, location },
         None => Error::Invalid { message: escape_controls(error.message()), location },
     }
-}
-
-/// Messages quote names from the module, which must not reach a terminal as commands.
-fn escape_controls(message: &str) -> String {
-    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
-    message.chars().map(escape).collect()
 }
 
 /// Whether the parser would go on if there were more bytes.

@@ -28,6 +28,7 @@ pub(crate) struct Input<'a> {
     pub globals: Vec<wasm_encoder::GlobalType>,
     /// The type of every tag.
     pub tags: Vec<u32>,
+    pub start: Option<u32>,
 }
 
 pub(crate) enum Section<'a> {
@@ -58,6 +59,7 @@ impl<'a> Input<'a> {
             memories: Vec::new(),
             globals: Vec::new(),
             tags: Vec::new(),
+            start: None,
         };
         for payload in parser(FEATURES).parse_all(bytes) {
             let payload = payload?;
@@ -74,6 +76,7 @@ impl<'a> Input<'a> {
                 Payload::ImportSection(ref section) => {
                     input.imports = section.clone().into_imports().collect::<Result<_, _>>()?;
                 }
+                Payload::StartSection { func, .. } => input.start = Some(func),
                 Payload::ExportSection(ref section) => {
                     input.exports = section.clone().into_iter().collect::<Result<_, _>>()?;
                 }
@@ -137,6 +140,11 @@ impl<'a> Input<'a> {
 
     pub fn signature(&self, function: u32) -> &Signature {
         self.types.signature(self.functions[function as usize])
+    }
+
+    /// The type of an address in the first memory, which is a C program's own.
+    pub fn pointer(&self) -> ValType {
+        if self.memories.first().is_some_and(|memory| memory.memory64) { ValType::I64 } else { ValType::I32 }
     }
 
     /// The type of an index into `table`.

@@ -71,6 +71,11 @@ impl Types {
         self.composites.len() as u32
     }
 
+    /// Whether there are struct or array types.
+    pub fn has_objects(&self) -> bool {
+        self.composites.iter().any(|composite| !matches!(composite, Composite::Function(_)))
+    }
+
     pub fn index(&self, id: CoreTypeId) -> u32 {
         self.by_id[&id]
     }

@@ -34,14 +34,12 @@ impl Writer<'_> {
         if let (1.., [only]) = (index, &region.targets[..]) {
             if let Some(label) = only.label {
                 self.encoder.code.sink().global_get(self.state);
-                self.hint(2);
                 self.encoder.branch(Instruction::BrIf, label);
             }
             return;
         }
 
         self.encoder.code.sink().global_get(self.state);
-        self.hint(if index == 0 { 1 } else { 2 });
         self.encoder.code.sink().if_(BlockType::Empty);
         let mut is_on_stack = index == 0 && self.is_numbered;
         if index == 0 {
@@ -57,12 +55,6 @@ impl Writer<'_> {
         }
         self.choose(region, is_on_stack);
         self.encoder.code.sink().end();
-    }
-
-    pub(super) fn hint(&mut self, bit: u32) {
-        if crate::knob("HINTS") & bit != 0 {
-            self.encoder.code.unlikely();
-        }
     }
 
     /// The depth of a target from inside the `if`, whose own end is the head of the region.

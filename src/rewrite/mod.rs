@@ -49,7 +49,10 @@ pub(crate) fn function(context: &Context, index: u32) -> Result<Rewritten> {
     let summary = &analysis.summaries[index as usize];
     let translates = analysis.translates_legacy_exceptions && summary.has_legacy_exceptions;
     let is_instrumented = analysis.is_instrumented(index);
-    if !is_instrumented && !translates && context.keeps_indices {
+    let has_checks = summary.calls.iter().any(|&callee| lower::checks::is_checked(context, index, callee));
+    let has_jumps = lower::longjmp::is_needed(context, index);
+    let notes_drops = summary.drops_segments && context.exposes_state();
+    if !(is_instrumented || translates || has_checks || has_jumps || notes_drops) && context.keeps_indices {
         return Ok(Rewritten::default());
     }
 
@@ -57,12 +60,18 @@ pub(crate) fn function(context: &Context, index: u32) -> Result<Rewritten> {
     if translates {
         lower::legacy::translate(context.input, &mut body);
     }
+    if has_checks {
+        lower::checks::add(context, index, &mut body);
+    }
     if analysis.is_preempted(index) {
         let counter = context.layout.fixed(Fixed::Counter);
         lower::preempt::add_pause_points(&mut body, counter, analysis.pauses_on_entry(index));
     }
+    if has_jumps {
+        lower::longjmp::lower(context, index, &mut body)?;
+    }
     if is_instrumented {
-        plan::sites::mark(context, index, &mut body);
+        plan::sites::mark_suspensions(context, index, &mut body);
     }
     let forwards =
         is_instrumented && summary.tail_calls.iter().any(|&callee| analysis.may_suspend(index, callee));
@@ -81,7 +90,7 @@ fn instrument(context: &Context, index: u32, mut body: Body, forwards: bool) -> 
         if forwards {
             frame::forward_always(&mut encoder);
         }
-        body.ops.iter().for_each(|op| site::plain(&mut encoder, op));
+        body.ops.iter().for_each(|op| encoder.op(op));
         return Ok(Rewritten { code: Some(encoder.code), ..Rewritten::default() });
     }
 
@@ -139,7 +148,7 @@ impl Writer<'_> {
                 Kind::Dispatch(region) => self.region_head(region as usize),
                 Kind::Site(site) => rest = self.site(site as usize, op, after),
                 Kind::End(Label::FUNCTION) => self.finish(op, ops.iter().rev().nth(1)),
-                _ => site::plain(&mut self.encoder, op),
+                _ => self.encoder.op(op),
             }
         }
     }

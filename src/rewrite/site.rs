@@ -1,23 +1,11 @@
 //! A call that may suspend, and the check after it.
 
-use wasm_encoder::{BlockType, Instruction};
+use wasm_encoder::Instruction;
 
 use super::Writer;
-use crate::ir::{Callee, Effect, Encoder, Kind, Label, Op, Site, Symbol, opcode};
+use crate::ir::{Callee, Effect, Kind, Label, Op, Site, Symbol, opcode};
 use crate::layout::Fixed;
 use crate::limits::BRANCHES_TO_LABEL;
-
-/// Encodes an instruction that needs nothing from the plan.
-#[inline]
-pub(super) fn plain(encoder: &mut Encoder, op: &Op) {
-    if let Kind::RefuseUnwind = op.kind {
-        let state = encoder.context.layout.fixed(Fixed::State);
-        encoder.code.sink().global_get(state).if_(BlockType::Empty);
-        encoder.code.call_runtime("trap_suspended_in_legacy_handler").sink().end();
-    } else {
-        encoder.op(op);
-    }
-}
 
 impl Writer<'_> {
     /// Writes a site, and returns the instructions `after` it that are still to be written.
@@ -33,7 +21,6 @@ impl Writer<'_> {
 
         self.push_number(number);
         self.encoder.code.sink().global_get(self.state);
-        self.hint(4);
         self.encoder.branch(Instruction::BrIf, self.unwind_label(number));
 
         let drops =

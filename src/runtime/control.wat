@@ -1,5 +1,11 @@
 ;; The control functions, and the two ends of every frame. `template.rs` explains the notation.
 
+;; These stand for globals and a memory of the module that the runtime is linked into.
+(import "" "" (global $state (mut i32)))
+(import "" "" (global $data (mut ptr)))
+(import "" "" (global $stack_pointer (mut {STACK})))
+(memory ptr 0)
+
 (func $start_unwind (param $header ptr)
   (call $start (i32.const 1) (local.get $header))
   (call $begin_stack) ;; [references]
@@ -8,17 +14,43 @@
 (func $start_rewind (param $header ptr)
   (call $start (i32.const 2) (local.get $header)))
 
+;; Where the frames start if the buffer is a window (docs/abi.md), and 0 otherwise.
+(global $floor (mut ptr) (ptr.const 0))
+
 (func $start (param $new_state i32) (param $header ptr)
   (global.set $state (local.get $new_state))
+  (global.set $floor (ptr.const 0))
+  (if (ptr.eq (ptr.const -1) (ptr.and (ptr.load (local.get $header)) (ptr.load offset={POINTER} (local.get $header))))
+    (then
+      (global.set $floor (ptr.add (local.get $header) (ptr.const 48)))
+      (local.set $header (ptr.add (local.get $header) (ptr.const 16)))
+      (call $load_stack_pointer (local.get $header)) ;; [stack]
+    ))
   (global.set $data (local.get $header))
   (call $check_overflow))
 
+(func $load_stack_pointer (param $header ptr)
+  (br_if 0 ({STACK}.eqz ({STACK}.load offset=16 (local.get $header))))
+  (global.set $stack_pointer ({STACK}.load offset=16 (local.get $header))))
+
 ;; Serves as both stop functions. In the normal state there may be no buffer to check.
 (func $stop
-  (if (global.get $state)
-    (then
-      (global.set $state (i32.const 0))
-      (call $check_overflow))))
+  (br_if 0 (i32.eqz (global.get $state)))
+  (global.set $state (i32.const 0))
+  (call $check_overflow)
+  (br_if 0 (ptr.eqz (global.get $floor))) ;; [stack]
+  ({STACK}.store offset=16 (global.get $data) (global.get $stack_pointer)) ;; [stack]
+)
+
+;; Has the host empty or fill the window, if it is one. Returns whether it did.
+(func $slide_window (result i32)
+  (drop (br_if 0 (i32.const 0) (ptr.eqz (global.get $floor))))
+  (i32.store offset=28 (global.get $data) (i32.const 1))
+  (call $call_host (i32.load offset=24 (global.get $data)))
+  (i32.eqz (i32.load offset=28 (global.get $data))))
+
+;; Stands for the function that `call_host.rs` makes.
+(func $call_host (param i32))
 
 (func $get_state (result i32)
   (global.get $state))
@@ -32,17 +64,25 @@
 (func $push (param $size ptr) (result ptr) (local $at ptr) (local $next ptr)
   (local.set $at (ptr.load (global.get $data)))
   (local.set $next (ptr.add (local.get $at) (local.get $size)))
-  (if (ptr.lt_u (local.get $next) (local.get $at))
+  (if (i32.or (ptr.lt_u (local.get $next) (local.get $at))
+        (ptr.gt_u (local.get $next) (ptr.load offset={POINTER} (global.get $data))))
     (then
-      (ptr.store (global.get $data) (ptr.const -1))
+      (if (call $slide_window) (then (return (call $push (local.get $size)))))
+      (ptr.store (global.get $data)
+        (select (ptr.const -1) (local.get $next) (ptr.lt_u (local.get $next) (local.get $at))))
       (return (ptr.const -1))))
   (ptr.store (global.get $data) (local.get $next))
-  (select (local.get $at) (ptr.const -1)
-    (ptr.le_u (local.get $next) (ptr.load offset={POINTER} (global.get $data)))))
+  (local.get $at))
 
 (func $pop (param $size ptr) (result ptr) (local $at ptr)
-  (ptr.store (global.get $data) (local.tee $at (ptr.sub (ptr.load (global.get $data)) (local.get $size))))
+  (ptr.store (global.get $data) (local.tee $at (ptr.sub (call $top (local.get $size)) (local.get $size))))
   (local.get $at))
+
+;; The position, with at least `$size` bytes of frames in memory below it.
+(func $top (param $size ptr) (result ptr)
+  (if (ptr.lt_u (ptr.load (global.get $data)) (ptr.add (global.get $floor) (local.get $size)))
+    (then (drop (call $slide_window))))
+  (ptr.load (global.get $data)))
 
 ;; A frame's last word names its function and site. It is inverted so that neither zero nor a
 ;; small pointer passes for one.
@@ -64,7 +104,7 @@
   (local.set $word (call $next_word))
   (if (i32.ne (i32.rem_u (local.get $word) (i32.const {FUNCTIONS})) (local.get $function))
     (then (call $trap_rewound_into_wrong_function)))
-  (call $read_handle (ptr.sub (ptr.load (global.get $data)) (ptr.const 12))) ;; [references]
+  (call $read_handle (ptr.sub (call $top (ptr.const 12)) (ptr.const 12))) ;; [references]
   (i32.div_u (local.get $word) (i32.const {FUNCTIONS}))
   (call $pop (local.get $size)))
 
@@ -74,7 +114,7 @@
 (func $next_word (result i32) (local $word i32)
   (if (i32.ne (global.get $state) (i32.const 2))
     (then (call $trap_called_while_unwinding)))
-  (local.set $word (i32.xor (i32.const -1) (i32.load (ptr.sub (call $pop (ptr.const 0)) (ptr.const 4)))))
+  (local.set $word (i32.xor (i32.const -1) (i32.load (ptr.sub (call $top (ptr.const 4)) (ptr.const 4)))))
   (if (i32.ge_u (local.get $word) (i32.const {WORDS}))
     (then (call $trap_rewound_into_wrong_function)))
   (local.get $word))
@@ -92,4 +132,6 @@
 (func $trap_buffer_overflow unreachable)
 (func $trap_rewound_into_wrong_function unreachable)
 (func $trap_called_while_unwinding unreachable)
+(func $trap_caller_cannot_suspend unreachable)
+(func $trap_longjmp_to_returned_function unreachable)
 (func $trap_suspended_in_legacy_handler unreachable)

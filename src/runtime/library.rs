@@ -19,7 +19,7 @@ pub(crate) fn assemble(text: &str) -> Result<Vec<u8>> {
 pub(crate) struct Library<'a> {
     types: Vec<Signature>,
     functions: Space<(u32, Option<FunctionBody<'a>>)>,
-    /// The first two are the imports that stand for the state and the data.
+    /// The first three are the imports that stand for the state, the data and the stack pointer.
     globals: Space<Option<(GlobalType, ConstExpr)>>,
     tables: Space<TableType>,
 }
@@ -137,7 +137,11 @@ impl<'a> Library<'a> {
     fn relocate(&self, context: &Context, operator: Operator, code: &mut Code) -> Result<()> {
         let function = |index| Helper::Runtime(self.functions.name(index));
         let table = |index| Symbol::Table(self.tables.name(index));
-        let fixed = |index| context.layout.fixed(if index == 0 { Fixed::State } else { Fixed::Data });
+        let fixed = |index| match index {
+            0 => context.layout.fixed(Fixed::State),
+            1 => context.layout.fixed(Fixed::Data),
+            _ => context.stack_pointer().map_or(0, |(global, _)| global),
+        };
         let global = |index| Symbol::Global(self.globals.name(index));
         match operator {
             Operator::Nop => {}
@@ -153,8 +157,8 @@ impl<'a> Library<'a> {
                 code.hole(Symbol::Type(self.types[type_index as usize].clone()));
                 code.hole(table(table_index));
             }
-            Operator::GlobalGet { global_index: index @ 0..2 } => _ = code.sink().global_get(fixed(index)),
-            Operator::GlobalSet { global_index: index @ 0..2 } => _ = code.sink().global_set(fixed(index)),
+            Operator::GlobalGet { global_index: index @ 0..3 } => _ = code.sink().global_get(fixed(index)),
+            Operator::GlobalSet { global_index: index @ 0..3 } => _ = code.sink().global_set(fixed(index)),
             Operator::GlobalGet { global_index } => {
                 _ = code.symbolic(|sink, index| sink.global_get(index), global(global_index))
             }

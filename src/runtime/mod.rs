@@ -1,12 +1,16 @@
 //! The functions that the rewriter adds to a module.
 
+mod call_host;
 mod chunks;
 mod forward;
 mod library;
 mod placeholders;
+mod provided;
 mod template;
 
+pub(crate) use forward::search;
 pub(crate) use library::Library;
+pub(crate) use provided::provided;
 pub(crate) use template::hierarchy_name;
 
 use wasm_encoder::AbstractHeapType;
@@ -19,10 +23,15 @@ use crate::read::Signature;
 use crate::rewrite::Rewritten;
 use crate::{Context, Result, limits};
 
+/// What the runtime calls the module's first table.
+pub(crate) const GUEST_TABLE: &str = "guest";
+
 /// What the rewritten functions, taken together, ask of the runtime.
 pub(crate) struct Needs {
     /// The hierarchies whose references are kept across a suspension.
     pub kept: Vec<AbstractHeapType>,
+    /// The size of each function's frame, or 0 if it has none.
+    pub frame_bytes: Vec<u32>,
     most_sites: u32,
     /// The functions with frames that a tail call may reach, in the order of their indices.
     tail_targets: Vec<(u32, Signature)>,
@@ -50,7 +59,13 @@ impl Needs {
         let tail_targets =
             indexed().filter(|(index, function)| function.site_count > 0 && targets.contains(index));
         let tail_targets = tail_targets.map(|(index, _)| (index, context.signature(index))).collect();
-        Ok(Needs { kept, most_sites, tail_targets })
+        let mut needs = Needs { kept, frame_bytes: Vec::new(), most_sites, tail_targets };
+        let frame = |function: &Rewritten| {
+            function.chunks.iter().map(|&chunk| needs.chunk_bytes(chunk, context.analysis.memory)).sum()
+        };
+        let imports = std::iter::repeat_n(0, context.input.imported_functions() as usize);
+        needs.frame_bytes = imports.chain(functions.iter().map(frame)).collect();
+        Ok(needs)
     }
 
     pub fn chunk_bytes(&self, chunk: Chunk, memory: Target) -> u32 {
@@ -84,10 +99,12 @@ impl Definition {
     pub fn of(helper: &Helper, context: &Context, needs: &Needs, library: &Library) -> Result<Definition> {
         let memory = context.analysis.memory;
         Ok(match helper {
+            Helper::Runtime(name) if name == call_host::NAME => call_host::call_host(context),
             Helper::Runtime(name) => library.function(context, name)?,
             Helper::Save(chunk) => chunks::save(*chunk, memory, needs),
             Helper::Restore(chunk) => chunks::restore(*chunk, memory, needs),
             Helper::Placeholder(heap_type) => placeholders::placeholder(&context.input.types, *heap_type),
+            Helper::Entry(function) => provided::entry(context, *function),
             Helper::Stub(ty) => placeholders::stub(*ty),
             Helper::Forward(results) => forward::forward(context, needs, results),
         })

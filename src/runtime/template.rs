@@ -5,9 +5,10 @@
 //! - `{NAME}` is a constant that is set here;
 //! - a line that ends in `;; [flag]` or `;; [!flag]` is there only with, or without, that flag.
 
-use wasm_encoder::AbstractHeapType;
+use wasm_encoder::{AbstractHeapType, ValType};
 
 use super::Needs;
+use crate::analyse::Role;
 use crate::{Context, Globals};
 
 /// The words that describe a block of references.
@@ -16,18 +17,24 @@ const FIELDS: [&str; 5] = ["STAMP", "PREVIOUS", "NEXT", "KEY", "SIBLING"];
 pub(super) fn text(context: &Context, needs: &Needs) -> String {
     let memory = context.analysis.memory;
     let functions = context.layout.function_count.max(1);
-    let mut text = String::from(
-        "(import \"\" \"\" (global $state (mut i32))) (import \"\" \"\" (global $data (mut ptr))) (memory ptr 0)\n",
-    );
-    text += include_str!("control.wat");
+    let stack_pointer = context.stack_pointer();
+    let stack_type = if stack_pointer.is_some_and(|(_, ty)| ty == ValType::I64) { "i64" } else { "i32" };
+    let mut text = String::from(include_str!("control.wat"));
     let mut constants = vec![
         ("POINTER", memory.pointer_bytes().to_string()),
+        ("HEADER", (2 * memory.pointer_bytes()).to_string()),
+        ("STACK", stack_type.into()),
         ("FUNCTIONS", functions.to_string()),
         ("WORDS", (u64::from(functions) * u64::from(needs.most_sites)).to_string()),
     ];
     let mut flags = Vec::new();
+    flags.extend(stack_pointer.map(|_| "stack"));
     flags.extend((context.options.globals != Globals::Private).then_some("linked"));
 
+    if context.analysis.roles.iter().any(|role| matches!(role, Role::Intrinsic(_))) {
+        text += include_str!("coroutine.wat");
+        flags.extend(context.input.tables.first().filter(|table| table.table64).map(|_| "table64"));
+    }
     if !needs.kept.is_empty() {
         flags.push("references");
         text += include_str!("references.wat");

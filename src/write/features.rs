@@ -10,14 +10,14 @@ pub(super) const SECTION: &str = "target_features";
 const USED: u8 = b'+';
 
 /// The features that the output may need although the input did not, as LLVM names them.
-pub(super) fn added(context: &Context, linked: &Linked) -> Vec<&'static str> {
+pub(crate) fn added(context: &Context, linked: &Linked) -> Vec<&'static str> {
     let Context { analysis, options, .. } = context;
     let throws = analysis.translates_legacy_exceptions || linked.tag.is_some();
     let features = [
         ("multivalue", true),
-        ("mutable-globals", options.globals != Globals::Private || options.preempt),
+        ("mutable-globals", options.globals != Globals::Private || context.exposes_state()),
         ("reference-types", !linked.tables.is_empty() || throws),
-        ("bulk-memory", !linked.declared.is_empty()),
+        ("bulk-memory", !linked.declared.is_empty() || context.exposes_state()),
         ("multimemory", analysis.memory.index > 0),
         ("exception-handling", throws),
     ];

@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use wasm_encoder::{ConstExpr, Encode, ExportKind, GlobalType, RefType, TableType, ValType};
 
 use crate::abi::{self, Control};
-use crate::analyse::Role;
-use crate::ir::{Callee, Code, Helper, Symbol};
-use crate::layout::Fixed;
-use crate::read::Signature;
+use crate::description::State;
+use crate::ir::{Callee, Code, Helper, Segment, Symbol};
+use crate::layout::{Fixed, Layout};
+use crate::read::{Input, Signature};
 use crate::rewrite::Rewritten;
 use crate::runtime::{self, Definition, Library, Needs, Type};
 use crate::{Context, Error, Globals, Result};
@@ -29,6 +29,19 @@ pub(crate) struct Linked {
     /// Added functions whose references are taken.
     pub declared: Vec<u32>,
     pub exports: Vec<(String, ExportKind, u32)>,
+    /// The functions that the host enters through another.
+    entries: FxHashMap<u32, u32>,
+    /// For snapshots: the globals that note dropped segments, a table and its functions, and the rest.
+    pub dropped: Vec<(Segment, u32)>,
+    pub function_table: Option<(u32, Vec<u32>)>,
+    pub state: Option<State>,
+}
+
+impl Linked {
+    /// The function that the host calls for `function` of the input.
+    pub fn entry(&self, layout: &Layout, function: u32) -> u32 {
+        self.entries.get(&function).copied().unwrap_or(layout.function(function))
+    }
 }
 
 pub(crate) enum AddedType {
@@ -42,11 +55,19 @@ pub(crate) struct Function {
     pub ty: u32,
     /// Only added functions have one here.
     pub name: Option<String>,
+    /// The function of the input that its code comes from.
+    pub original: Option<u32>,
     /// Without holes. `None` if the input's bytes will do.
     pub code: Option<Code>,
 }
 
-pub(super) fn link(context: &Context, needs: &Needs, rewritten: Vec<Rewritten>) -> Result<Linked> {
+impl Function {
+    pub fn bytes<'a>(&'a self, input: &Input<'a>) -> &'a [u8] {
+        self.code.as_ref().map_or_else(|| input.body(self.index).1.as_bytes(), |code| &code.bytes)
+    }
+}
+
+pub(crate) fn link(context: &Context, needs: &Needs, rewritten: Vec<Rewritten>) -> Result<Linked> {
     let runtime = needs.assemble(context)?;
     let mut linker = Linker {
         context,
@@ -57,13 +78,24 @@ pub(super) fn link(context: &Context, needs: &Needs, rewritten: Vec<Rewritten>) 
         next_function: context.layout.function_count,
     };
     linker.add_exports(needs)?;
-    linker.replace_control_imports()?;
+    linker.add_entries()?;
+    for import in 0..context.input.imported_functions() {
+        if let Some(definition) = runtime::provided(context, import) {
+            linker.define(context.layout.function(import), definition)?;
+        }
+    }
 
     let (input, tail_calls) = (context.input, &context.analysis.tail_calls);
     let mut codes = rewritten.into_iter().map(|function| function.code);
     for (index, code) in input.defined_functions().zip(&mut codes) {
         let code = code.map(|code| linker.fill(code)).transpose()?;
-        linker.linked.functions.push(Function { index, ty: input.body(index).0.ty, name: None, code });
+        linker.linked.functions.push(Function {
+            index,
+            ty: input.body(index).0.ty,
+            name: None,
+            original: Some(index),
+            code,
+        });
     }
     for ((&callee, &index), code) in tail_calls.thunks.iter().zip(codes.flatten()) {
         let ty = match callee {
@@ -80,13 +112,16 @@ pub(super) fn link(context: &Context, needs: &Needs, rewritten: Vec<Rewritten>) 
     while let Some((index, helper)) = linker.pending.pop_front() {
         linker.define(index, Definition::of(&helper, context, needs, &linker.library)?)?;
     }
+    if context.exposes_state() {
+        linker.expose_state()?;
+    }
     Ok(linker.linked)
 }
 
-struct Linker<'a> {
-    context: &'a Context<'a>,
+pub(super) struct Linker<'a> {
+    pub context: &'a Context<'a>,
     library: Library<'a>,
-    linked: Linked,
+    pub linked: Linked,
     indices: FxHashMap<Symbol, u32>,
     /// Helpers that have an index and no code yet.
     pending: VecDeque<(u32, Helper)>,
@@ -104,7 +139,7 @@ impl Linker<'_> {
             let index = self.resolve(&Symbol::Function(Helper::Runtime("release".into())))?;
             self.export(abi::RELEASE, ExportKind::Func, index)?;
         }
-        if analysis.memory.added_pages.is_some() {
+        if self.context.exports_memory() {
             self.export(abi::MEMORY, ExportKind::Memory, analysis.memory.index)?;
         }
         if options.globals == Globals::Exported {
@@ -119,7 +154,7 @@ impl Linker<'_> {
         Ok(())
     }
 
-    fn export(&mut self, name: &str, kind: ExportKind, index: u32) -> Result<()> {
+    pub(super) fn export(&mut self, name: &str, kind: ExportKind, index: u32) -> Result<()> {
         if self.context.input.exports.iter().any(|export| export.name == name) {
             return Err(Error::Options(format!("the module already has an export called {name:?}")));
         }
@@ -127,19 +162,24 @@ impl Linker<'_> {
         Ok(())
     }
 
-    fn replace_control_imports(&mut self) -> Result<()> {
-        let Context { input, analysis, layout, .. } = self.context;
-        for import in 0..input.imported_functions() {
-            let Role::Control(control) = analysis.roles[import as usize] else { continue };
-            let mut code = Code::with_locals(&[]);
-            (0..input.signature(import).params.len() as u32)
-                .for_each(|param| _ = code.sink().local_get(param));
-            code.call(runtime::control(control)).sink().end();
-            let (name, ty) =
-                (format!("call_{}", control.name()), Type::Existing(input.functions[import as usize]));
-            self.define(layout.function(import), Definition { name, ty, code })?;
+    /// Puts an entry in front of each export, and the start function, that a jump might leave.
+    fn add_entries(&mut self) -> Result<()> {
+        let Context { input, analysis, .. } = self.context;
+        let exports = input.exports.iter().filter(|export| export.kind == wasmparser::ExternalKind::Func);
+        for function in exports.map(|export| export.index).chain(input.start) {
+            if analysis.jumps.contains(&Callee::Direct(function)) {
+                let entry = self.resolve(&Symbol::Function(Helper::Entry(function)))?;
+                self.linked.entries.insert(function, entry);
+            }
         }
         Ok(())
+    }
+
+    /// Adds a function that asks for no helper, once all helpers are defined.
+    pub(super) fn add_function(&mut self, definition: Definition) -> Result<u32> {
+        self.next_function += 1;
+        self.define(self.next_function - 1, definition)?;
+        Ok(self.next_function - 1)
     }
 
     fn define(&mut self, index: u32, definition: Definition) -> Result<()> {
@@ -148,7 +188,7 @@ impl Linker<'_> {
             Type::Like(signature) => self.resolve(&Symbol::Type(signature))?,
         };
         let code = Some(self.fill(definition.code)?);
-        self.linked.functions.push(Function { index, ty, name: Some(definition.name), code });
+        self.linked.functions.push(Function { index, ty, name: Some(definition.name), original: None, code });
         Ok(())
     }
 
@@ -210,10 +250,14 @@ impl Linker<'_> {
                 let ty = GlobalType { val_type, mutable: true, shared: false };
                 self.add_global("placeholder", ty, ConstExpr::ref_null(heap_type))
             }
-            Symbol::Table(name) => {
-                self.linked.tables.push((name.clone(), self.library.table(name)?));
-                (input.tables.len() + self.linked.tables.len() - 1) as u32
+            &Symbol::Dropped(segment) => {
+                let ty = GlobalType { val_type: ValType::I32, mutable: true, shared: false };
+                let global = self.add_global("dropped", ty, ConstExpr::i32_const(0));
+                self.linked.dropped.push((segment, global));
+                global
             }
+            Symbol::Table(name) if name == runtime::GUEST_TABLE => 0,
+            Symbol::Table(name) => self.add_table(name, self.library.table(name)?),
             Symbol::Tag => {
                 self.linked.tag = Some(self.resolve(&Symbol::Type(Signature::default()))?);
                 input.tags.len() as u32
@@ -230,6 +274,11 @@ impl Linker<'_> {
     fn add_global(&mut self, name: &str, ty: GlobalType, value: ConstExpr) -> u32 {
         self.linked.globals.push((name.into(), ty, value));
         self.context.layout.global_count(self.context.input) + self.linked.globals.len() as u32 - 1
+    }
+
+    pub(super) fn add_table(&mut self, name: &str, ty: TableType) -> u32 {
+        self.linked.tables.push((name.into(), ty));
+        (self.context.input.tables.len() + self.linked.tables.len() - 1) as u32
     }
 
     fn add_type(&mut self, ty: AddedType) -> u32 {

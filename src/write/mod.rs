@@ -3,40 +3,47 @@
 //! walrus's own emitter is not used. It renumbers functions, merges types that only look alike,
 //! drops local names, and takes quadratic time on the deep nests that hoisting makes.
 
+mod customs;
+mod debug;
+mod describe;
 mod features;
 mod hints;
 mod link;
 mod names;
 mod sections;
+mod state;
 
+#[cfg(feature = "command")]
+pub(crate) use debug::source_map::url as source_map_url;
+pub(crate) use features::added as added_features;
 pub(crate) use hints::SECTION as HINTS_SECTION;
+pub(crate) use link::{Linked, link};
 
-use wasm_encoder::{CustomSection, Encode, Section as _, SectionId};
-use wasmparser::CustomSectionReader;
+use wasm_encoder::{Encode, Section as _, SectionId};
 
 use crate::error::describe_function;
 use crate::read::{self, Section};
-use crate::rewrite::Rewritten;
 use crate::runtime::Needs;
 use crate::{Context, Error, Result, Warning, limits};
-use link::Linked;
+use debug::{Moved, Moves};
 
 const ORDER: [SectionId; 13] = {
     use SectionId::*;
     [Type, Import, Function, Table, Memory, Tag, Global, Export, Start, Element, DataCount, Code, Data]
 };
 
+/// Returns the module, and its source map if the input's was given.
 pub(crate) fn module(
     context: &Context,
     needs: &Needs,
-    functions: Vec<Rewritten>,
+    linked: &Linked,
     warnings: &mut Vec<Warning>,
-) -> Result<Vec<u8>> {
-    let linked = link::link(context, needs, functions)?;
+) -> Result<(Vec<u8>, Option<String>)> {
     let input = context.input;
     let mut module = Vec::with_capacity(input.bytes.len() * 3 / 2);
     module.extend(wasm_encoder::Module::HEADER);
 
+    let mut moves = Moves { functions: Vec::new(), code_starts: [0; 2] };
     let mut original = input.sections.iter().peekable();
     for id in ORDER {
         // A custom section stays before the standard one that it came before, so `dylink.0` stays first.
@@ -44,74 +51,74 @@ pub(crate) fn module(
         let customs = original.clone().take_while(|section| matches!(section, Section::Custom(_))).count();
         if id == SectionId::Type || original.clone().nth(customs).is_some_and(is_due) {
             for section in original.by_ref().take(customs) {
-                copy_custom(context, &linked, section, &mut module, warnings);
+                customs::copy(context, linked, section, &mut module, warnings);
             }
         }
         let contents = match original.next_if(|section| is_due(section)) {
-            Some(Section::Standard { contents, .. }) => Some(&input.bytes[contents.clone()]),
+            Some(Section::Standard { contents, .. }) => Some(contents.clone()),
             _ => None,
         };
         match id {
-            SectionId::Code => write_code(context, &linked, &mut module)?,
-            _ => sections::write(context, &linked, id, contents, &mut module)?,
+            SectionId::Code => {
+                moves = write_code(context, linked, contents.unwrap_or_default().start, &mut module)?
+            }
+            _ => {
+                sections::write(context, linked, id, contents.map(|range| &input.bytes[range]), &mut module)?
+            }
+        }
+    }
+    if input.custom(".debug_info").is_some() {
+        match debug::dwarf::moved(context, &moves) {
+            Ok(sections) => module.extend(sections),
+            Err(error) => warnings.push(Warning::DroppedDwarf(error.to_string())),
         }
     }
     // The specification wants the names after the data, and LLVM wants them before `producers`.
-    names::section(context, &linked).append_to(&mut module);
-    original.for_each(|section| copy_custom(context, &linked, section, &mut module, warnings));
+    names::section(context, linked).append_to(&mut module);
+    original.for_each(|section| customs::copy(context, linked, section, &mut module, warnings));
+    customs::source_map_url(context, &mut module);
+    describe::append(context, needs, linked, &mut module)?;
 
-    validate(&linked, &module)?;
-    Ok(module)
+    validate(linked, &module)?;
+    let source_map =
+        context.options.source_map.as_ref().map(|map| debug::source_map::moved(&map.json, &moves));
+    Ok((module, source_map.transpose()?))
 }
 
-fn write_code(context: &Context, linked: &Linked, module: &mut Vec<u8>) -> Result<()> {
+fn write_code<'a>(
+    context: &Context,
+    linked: &'a Linked,
+    input_start: usize,
+    module: &mut Vec<u8>,
+) -> Result<Moves<'a>> {
     let hints = hints::section(context, linked);
     if !hints.is_empty() {
         hints.append_to(module);
     }
-    let mut section = wasm_encoder::CodeSection::new();
-    for function in &linked.functions {
-        let bytes = match &function.code {
-            Some(code) => &code.bytes,
-            None => context.input.body(function.index).1.as_bytes(),
-        };
+    let bodies = || linked.functions.iter().map(|function| (function, function.bytes(context.input)));
+    let sized = |size: usize| size + (size.max(1).ilog2() / 7 + 1) as usize;
+    let count = linked.functions.len();
+    let size = sized(count) - count + bodies().map(|(_, bytes)| sized(bytes.len())).sum::<usize>();
+    limits::check(size as u64, limits::MODULE_BYTES, || "the size in bytes of the rewritten code".into())?;
+    module.push(SectionId::Code.into());
+    size.encode(module);
+
+    let mut moves = Moves { functions: Vec::new(), code_starts: [input_start as u32, module.len() as u32] };
+    count.encode(module);
+    for (function, bytes) in bodies() {
         limits::check(bytes.len() as u64, limits::FUNCTION_BYTES, || {
             let function = describe_function(function.index, context.name(function.index));
             format!("the size in bytes of the rewritten {function}")
         })?;
-        section.raw(bytes);
-    }
-    module.push(SectionId::Code.into());
-    section.encode(module);
-    Ok(())
-}
-
-fn copy_custom(
-    context: &Context,
-    linked: &Linked,
-    section: &Section,
-    module: &mut Vec<u8>,
-    warnings: &mut Vec<Warning>,
-) {
-    let Section::Custom(section) = section else { return };
-    let data = match section.name() {
-        "name" | hints::SECTION => return,
-        features::SECTION => {
-            features::extend(section.data(), &features::added(context, linked)).map(Into::into)
+        bytes.encode(module);
+        if context.tracks_origins && function.name.is_none() {
+            let input = context.input.body(function.index).1.range();
+            let output = (module.len() - bytes.len()) as u32..module.len() as u32;
+            let origins = function.code.as_ref().map(|code| &code.origins[..]);
+            moves.functions.push(Moved::new(input.start as u32..input.end as u32, output, origins));
         }
-        _ if describes_code(section) => None,
-        _ => Some(section.data().into()),
-    };
-    match data {
-        Some(data) => CustomSection { name: section.name().into(), data }.append_to(module),
-        None => warnings.push(Warning::DroppedSection(section.name().into())),
     }
-}
-
-fn describes_code(section: &CustomSectionReader) -> bool {
-    let name = section.name();
-    matches!(name, "sourceMappingURL" | "external_debug_info" | "build_id")
-        || [".debug_", "metadata.code.", "reloc."].iter().any(|prefix| name.starts_with(prefix))
+    Ok(moves)
 }
 
 /// Functions that were copied are valid already.

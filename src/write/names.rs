@@ -99,5 +99,8 @@ fn fixed_name(global: Fixed) -> &'static str {
         Fixed::Data => "data",
         Fixed::Counter => "counter",
         Fixed::GuardDepth => "tail_call_depth",
+        Fixed::JumpValue => "jump_value",
+        Fixed::JumpBuffer => "jump_buffer",
+        Fixed::Activations => "activations",
     }
 }

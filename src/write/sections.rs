@@ -98,7 +98,7 @@ pub(super) fn write(
             let mut exports = out::ExportSection::new();
             for export in &input.exports {
                 let index = match export.kind {
-                    ExternalKind::Func => layout.function(export.index),
+                    ExternalKind::Func => linked.entry(layout, export.index),
                     ExternalKind::Global => layout.global(export.index),
                     _ => export.index,
                 };
@@ -108,14 +108,21 @@ pub(super) fn write(
             append(&exports, false);
         }
         SectionId::Start => {
-            let function_index = layout.function(reader.clone().read_var_u32()?);
-            append(&out::StartSection { function_index }, contents.is_none());
+            let function_index = input.start.map_or(0, |function| linked.entry(layout, function));
+            append(&out::StartSection { function_index }, input.start.is_none());
         }
         SectionId::Element => {
             let mut elements = out::ElementSection::new();
             renumber.parse_element_section(&mut elements, SectionLimited::new(reader)?)?;
             if !linked.declared.is_empty() {
                 elements.declared(out::Elements::Functions(linked.declared.as_slice().into()));
+            }
+            if let Some((table, functions)) = &linked.function_table {
+                elements.active(
+                    Some(*table),
+                    &ConstExpr::i32_const(0),
+                    out::Elements::Functions(functions.into()),
+                );
             }
             append(&elements, elements.is_empty());
         }
@@ -132,8 +139,10 @@ pub(super) fn write(
 fn imports(context: &Context) -> Result<out::ImportSection> {
     let mut imports = out::ImportSection::new();
     let shares_state = context.options.globals == Globals::Imported;
+    let mut roles = context.analysis.roles.iter();
     for import in &context.input.imports {
-        if import.module != abi::IMPORT_MODULE || !matches!(import.ty, wasmparser::TypeRef::Func(_)) {
+        let role = matches!(import.ty, wasmparser::TypeRef::Func(_)).then(|| roles.next()).flatten();
+        if !role.is_some_and(|role| role.is_provided()) {
             imports.import(import.module, import.name, Renumber(&context.layout).entity_type(import.ty)?);
         }
     }
@@ -171,9 +180,10 @@ fn globals(
 
 fn fixed_type(context: &Context, global: Fixed) -> GlobalType {
     let val_type = match global {
-        Fixed::State | Fixed::GuardDepth => ValType::I32,
+        Fixed::State | Fixed::GuardDepth | Fixed::JumpValue => ValType::I32,
+        Fixed::JumpBuffer => context.input.pointer(),
         Fixed::Data => context.analysis.memory.pointer(),
-        Fixed::Counter => ValType::I64,
+        Fixed::Counter | Fixed::Activations => ValType::I64,
     };
     GlobalType { val_type, mutable: true, shared: false }
 }

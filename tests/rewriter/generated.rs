@@ -20,7 +20,10 @@ fn options(seed: u64) -> Options {
 fn programs_with_standard_exceptions() {
     seeds::check(120, 2000, |seed| {
         let (outcome, suspensions) = case::compare(&generate(seed, Exceptions::Standard), &options(seed), 2);
-        assert!(outcome.contains("I32") || outcome.starts_with("exception"), "the generator made a program that traps: {outcome}");
+        assert!(
+            outcome.contains("I32") || outcome.starts_with("exception"),
+            "the generator made a program that traps: {outcome}"
+        );
         suspensions
     });
 }

@@ -1,8 +1,11 @@
 //! The rewriting options as command-line arguments. Every command that rewrites shares them.
 
-use crate::{Error, Globals, Memory, Options, Result, parse_list};
+use anyhow::{Context, Result};
 
-/// The flags that make up [`Options`].
+use super::{System, read_text};
+use crate::{Globals, Memory, Optimize, Options, StackPointer, parse_list};
+
+// The flags that make up `Options`. A doc comment here would become the help text.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "What may suspend")]
 pub struct Arguments {
@@ -41,25 +44,40 @@ pub struct Arguments {
     #[arg(long, value_name = "PAGES", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
     #[arg(conflicts_with = "memory", help_heading = "The rewritten module")]
     own_memory: Option<u32>,
+    /// Export the memory that stacks are saved to, as asyncify_memory
+    #[arg(long, help_heading = "The rewritten module")]
+    export_memory: bool,
+    /// The global with this name or index, or none, is the stack pointer [default: __stack_pointer]
+    #[arg(long, value_name = "NAME", help_heading = "The rewritten module")]
+    stack_pointer: Option<String>,
     /// Import the state, for dynamic linking
     #[arg(long, conflicts_with = "export_globals", help_heading = "The rewritten module")]
     import_globals: bool,
     /// Export the state, for dynamic linking
     #[arg(long, help_heading = "The rewritten module")]
     export_globals: bool,
+    /// Export the state that a snapshot needs; --preempt does so too
+    #[arg(long, help_heading = "The rewritten module")]
+    snapshots: bool,
+    /// Provide setjmp and longjmp, which the module imports from env
+    #[arg(long, help_heading = "The rewritten module")]
+    lower_setjmp: bool,
     /// Never translate legacy exceptions to try_table; suspending in a handler then traps
     #[arg(long, help_heading = "The rewritten module")]
     keep_legacy_exceptions: bool,
+    /// Trap as soon as an unwind reaches a call that was assumed not to suspend
+    #[arg(long, help_heading = "The rewritten module")]
+    checks: bool,
+    /// What matters more
+    #[arg(long, value_name = "GOAL", default_value = "size", help_heading = "The rewritten module")]
+    optimize: Optimize,
 }
 
-/// Reads a file's text, given its path.
-pub type ReadFile<'a> = &'a dyn Fn(&str) -> std::io::Result<String>;
-
 impl Arguments {
-    /// The options that the flags stand for. `read_file` reads the lists that are given as `@file`.
-    pub fn options(&self, read_file: ReadFile) -> Result<Options> {
+    /// The options that the flags stand for.
+    pub fn options(&self, system: &dyn System) -> Result<Options> {
         let list = |values: &Vec<String>| -> Result<Vec<String>> {
-            let lists = values.iter().map(|value| read_list(value, read_file));
+            let lists = values.iter().map(|value| read_list(system, value));
             Ok(lists.collect::<Result<Vec<_>>>()?.concat())
         };
         Ok(Options {
@@ -79,6 +97,12 @@ impl Arguments {
                 (None, Some(pages)) => Memory::Own { pages },
                 (None, None) => Memory::Default,
             },
+            export_memory: self.export_memory,
+            stack_pointer: match self.stack_pointer.as_deref() {
+                None => StackPointer::Find,
+                Some("none") => StackPointer::None,
+                Some(name) => StackPointer::Named(name.into()),
+            },
             globals: match (self.import_globals, self.export_globals) {
                 (true, _) => Globals::Imported,
                 (false, true) => Globals::Exported,
@@ -86,14 +110,17 @@ impl Arguments {
             },
             preempt: self.preempt,
             keep_legacy_exceptions: self.keep_legacy_exceptions,
+            snapshots: self.snapshots,
+            lower_setjmp: self.lower_setjmp,
+            checks: self.checks,
+            optimize: self.optimize,
+            source_map: None,
         })
     }
 }
 
 /// The patterns of a list that is given in place or as `@file`.
-pub fn read_list(value: &str, read_file: ReadFile) -> Result<Vec<String>> {
+pub fn read_list(system: &dyn System, value: &str) -> Result<Vec<String>> {
     let Some(path) = value.strip_prefix('@') else { return Ok(parse_list(value)) };
-    let text =
-        read_file(path).map_err(|error| Error::Options(format!("cannot read the list {path:?}: {error}")))?;
-    Ok(parse_list(&text))
+    Ok(parse_list(&read_text(system, path.as_ref()).context("cannot read the list")?))
 }

@@ -1,0 +1,86 @@
+//! Reads saved stacks: which functions are on them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use wasmparser::{BinaryReader, KnownCustom, Name, Parser, Payload};
+
+use crate::{Error, Result, abi, demangle};
+
+/// One activation on a saved stack.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Frame {
+    /// The function's index, which is the same before and after the rewrite.
+    pub function: u32,
+    /// Its name in the name section. The frame displays it demangled.
+    pub name: Option<String>,
+    /// Which of the function's calls that may suspend it is in.
+    pub site: u32,
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "{} (function {})", demangle::readable(name), self.function),
+            None => write!(f, "function {}", self.function),
+        }
+    }
+}
+
+/// Decodes the saved stacks of one module, and remembers every function that it has seen on them.
+#[derive(Clone, Debug)]
+pub struct Backtraces {
+    frame_words: Vec<u32>,
+    names: BTreeMap<u32, String>,
+    seen: BTreeSet<u32>,
+}
+
+impl Backtraces {
+    /// Takes a rewritten module.
+    pub fn new(module: &[u8]) -> Result<Backtraces> {
+        let (mut frame_words, mut names) = (Vec::new(), BTreeMap::new());
+        for payload in Parser::new(0).parse_all(module).map_while(Result::ok) {
+            let Payload::CustomSection(section) = payload else { continue };
+            if section.name() == abi::FRAMES_SECTION {
+                let mut reader = BinaryReader::new(section.data(), 0);
+                frame_words = std::iter::from_fn(|| reader.read_var_u32().ok()).collect();
+            } else if let KnownCustom::Name(subsections) = section.as_known() {
+                for subsection in subsections.into_iter().map_while(Result::ok) {
+                    let Name::Function(functions) = subsection else { continue };
+                    let functions = functions.into_iter().map_while(Result::ok);
+                    names.extend(functions.map(|naming| (naming.index, naming.name.to_owned())));
+                }
+            }
+        }
+        if frame_words.is_empty() {
+            return Err(Error::NotRewritten);
+        }
+        Ok(Backtraces { frame_words, names, seen: BTreeSet::new() })
+    }
+
+    /// Decodes the bytes of a buffer from its start to its position. The innermost frame comes first.
+    pub fn decode(&mut self, mut saved: &[u8]) -> Result<Vec<Frame>> {
+        let count = self.frame_words.len() as u32;
+        let mut frames = Vec::new();
+        while !saved.is_empty() {
+            let word = !u32::from_le_bytes(*saved.last_chunk().ok_or(Error::NotAStack)?);
+            let function = word % count;
+            let bytes = (self.frame_words[function as usize] as usize).saturating_mul(4);
+            saved = &saved[..saved.len().checked_sub(bytes).filter(|_| bytes > 0).ok_or(Error::NotAStack)?];
+            frames.push(Frame { function, name: self.names.get(&function).cloned(), site: word / count });
+        }
+        self.seen.extend(frames.iter().map(|frame| frame.function));
+        frames.reverse();
+        Ok(frames)
+    }
+
+    /// The functions seen so far, one a line, for `--only @file`.
+    pub fn only_list(&self) -> String {
+        // A name that a list cannot hold is given by its index.
+        let fits = |name: &&String| crate::parse_list(name) == [name.as_str()];
+        let pattern =
+            |function: &u32| self.names.get(function).filter(fits).cloned().unwrap_or(function.to_string());
+        self.seen.iter().map(|function| pattern(function) + "\n").collect()
+    }
+}
