@@ -33,6 +33,8 @@ pub mod explain;
 #[cfg(any(feature = "cli", feature = "host"))]
 #[doc(hidden)]
 pub mod files;
+#[cfg(feature = "host")]
+pub mod host;
 mod ir;
 mod layout;
 pub mod limits;

@@ -21,9 +21,10 @@ test("the polyfill behaves as the engine's own JSPI does", { skip: !hasJspi }, a
 });
 
 test('where there is JSPI, nothing changes', { skip: !hasJspi }, async () => {
-  const before = Object.getOwnPropertyDescriptors(WebAssembly);
+  const members = () => Object.getOwnPropertyNames(WebAssembly).map((name) => WebAssembly[name]);
+  const before = members();
   await import('wasm-asyncify/polyfill');
-  assert.deepEqual(Object.getOwnPropertyDescriptors(WebAssembly), before);
+  assert.deepEqual(members().filter((member, index) => member !== before[index]), []);
 });
 
 test('a module is rewritten at load time, unless it was at build time', async () => {

@@ -1,5 +1,7 @@
 //! The `wasm-asyncify` command: arguments, files and printing.
 
+#[cfg(feature = "host")]
+mod job;
 mod system;
 mod wasm_opt;
 
@@ -25,6 +27,15 @@ enum Subcommand {
         arguments: Vec<String>,
     },
     StandIn(wasm_opt::StandIn),
+    #[cfg(feature = "host")]
+    #[command(flatten)]
+    Job(job::Job),
+    #[cfg(not(feature = "host"))]
+    #[command(hide = true, aliases = ["resume", "inspect"], disable_help_flag = true)]
+    Run {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -49,6 +60,12 @@ fn run(system: &Native) -> Result<ExitCode> {
         Some(Subcommand::Explain(explain)) => explain.run(system)?,
         Some(Subcommand::WasmOpt { arguments }) => return wasm_opt::run(system, &arguments),
         Some(Subcommand::StandIn(stand_in)) => stand_in.run()?,
+        #[cfg(feature = "host")]
+        Some(Subcommand::Job(job)) => return job.run(system).map_err(|error| anyhow::anyhow!("{error:#}")),
+        #[cfg(not(feature = "host"))]
+        Some(Subcommand::Run { .. }) => {
+            anyhow::bail!("this command needs wasmtime: install with --features host")
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

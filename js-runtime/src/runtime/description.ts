@@ -6,6 +6,7 @@ export interface Description {
   imports?: string[];
   results?: Record<string, string>;
   stack?: StackDescription;
+  state?: { words: number; blockers: string[]; isBlocked: boolean };
 }
 
 export interface StackDescription {

@@ -12,8 +12,12 @@ const LEFT_OUT = 'a function on the stack was not instrumented: rewrite with --c
 /** The call whose wasm frames are on top of the engine's stack, with no JavaScript above them. */
 let current: Task | undefined;
 
+/** The imports that a runtime has wrapped. */
+const wrappers = new WeakSet<AnyFunction>();
+
 /** Wraps an import that does not suspend, so that nothing it calls can unwind into it. */
 export function barrier(callee: AnyFunction): AnyFunction {
+  if (wrappers.has(callee)) return callee;
   return (...args) => {
     const task = current;
     current = undefined;
@@ -80,7 +84,7 @@ export class Runtime {
     const junk = (kind: string) => ({ 0: 0, n: 0n, r: null, f: this.window.exports.asyncify_get_state })[kind];
     const unwinding = () => (kinds === '0' ? 0 : kinds.length > 1 ? [...kinds].map(junk) : junk(kinds));
 
-    return (...args) => {
+    const wrapper: AnyFunction = (...args) => {
       const caller = current;
       const task = this.suspendable;
       if (this.#state !== NORMAL && suspender) {
@@ -118,6 +122,8 @@ export class Runtime {
       this.window.startUnwind(task);
       return unwinding();
     };
+    wrappers.add(wrapper);
+    return wrapper;
   }
 
   #fail(message: string): Error {

@@ -19,6 +19,8 @@ export class Window {
   readonly #backup = new Int32Array(WORDS);
   readonly #pool: Int32Array[] = [];
   #view: Int32Array = new Int32Array(0);
+  /** Its address, once that has been chosen. */
+  place: number | undefined;
   #address = -1;
   #pointer: number | bigint = 0;
   /** How many words of the window have to be put back. */
@@ -50,10 +52,10 @@ export class Window {
   prepare(): void {
     if (this.#address >= 0) return;
     const { buffer } = this.memory;
-    const address = buffer instanceof ArrayBuffer ? 0 : this.allocate(4 * WORDS, true, true) || -1;
+    const address = this.place ?? (buffer instanceof ArrayBuffer ? 0 : this.allocate(4 * WORDS, true, true) || -1);
     if (address < 0) throw new RangeError('no room in the shared memory: export malloc, or rewrite with --own-memory');
     if (!buffer.byteLength) this.allocate(4 * WORDS, false, true);
-    this.#pointer = this.address((this.#address = address));
+    this.#pointer = this.address((this.place = this.#address = address));
   }
 
   #read(index: number): number {
@@ -128,7 +130,7 @@ export class Window {
   }
 
   startRewind(task: Task, setsStackPointer: boolean): void {
-    this.#open(FRAMES + task.words, setsStackPointer ? task.stackPointer : 0, task.suspender!.rank);
+    this.#open(FRAMES + task.words, setsStackPointer ? task.stackPointer : 0, task.suspender?.rank ?? 0);
     this.#fill(task);
     this.exports.asyncify_start_rewind(this.#pointer);
   }

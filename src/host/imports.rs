@@ -1,0 +1,72 @@
+//! What a guest is linked with.
+
+use std::collections::HashMap;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use wasmtime::{Caller, Linker, Result};
+
+use super::{AsyncGuest, Value};
+
+pub(super) type Polled<T> = Arc<dyn Fn(&mut Caller<T>, &[Value]) -> Result<Poll<Vec<Value>>> + Send + Sync>;
+pub(super) type Awaited<T> = Arc<
+    dyn Fn(AsyncGuest<T>, Vec<Value>) -> Pin<Box<dyn Future<Output = Result<Vec<Value>>> + Send>>
+        + Send
+        + Sync,
+>;
+
+pub(super) enum Import<T: 'static> {
+    Polled(Polled<T>),
+    Awaited(Awaited<T>),
+}
+
+/// A [`Linker`] for the imports that never suspend, and the functions for those that may.
+///
+/// An import of the first kind must not call an export that suspends.
+pub struct Imports<T: 'static> {
+    pub(super) linker: Arc<Linker<T>>,
+    /// By `module.name`.
+    pub(super) suspending: HashMap<String, Arc<Import<T>>>,
+}
+
+impl<T> Clone for Imports<T> {
+    fn clone(&self) -> Self {
+        Imports { linker: self.linker.clone(), suspending: self.suspending.clone() }
+    }
+}
+
+impl<T> Imports<T> {
+    /// Starts with the imports that never suspend.
+    pub fn new(linker: Linker<T>) -> Self {
+        Imports { linker: Arc::new(linker), suspending: HashMap::new() }
+    }
+
+    /// Adds an import that always suspends its task, for whoever drives the [`Guest`](super::Guest) to answer.
+    pub fn suspending(&mut self, module: &str, name: &str) -> &mut Self {
+        self.polled(module, name, |_, _| Ok(Poll::Pending))
+    }
+
+    /// Adds an import that returns its results at once if it can, and otherwise suspends its task.
+    pub fn polled(
+        &mut self,
+        module: &str,
+        name: &str,
+        function: impl Fn(&mut Caller<T>, &[Value]) -> Result<Poll<Vec<Value>>> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.suspending.insert(format!("{module}.{name}"), Arc::new(Import::Polled(Arc::new(function))));
+        self
+    }
+
+    /// Adds an import that an [`AsyncGuest`] awaits. An error is thrown inside the guest.
+    pub fn awaited<F: Future<Output = Result<Vec<Value>>> + Send + 'static>(
+        &mut self,
+        module: &str,
+        name: &str,
+        function: impl Fn(AsyncGuest<T>, Vec<Value>) -> F + Send + Sync + 'static,
+    ) -> &mut Self {
+        let function: Awaited<T> = Arc::new(move |guest, arguments| Box::pin(function(guest, arguments)));
+        self.suspending.insert(format!("{module}.{name}"), Arc::new(Import::Awaited(function)));
+        self
+    }
+}
