@@ -22,7 +22,7 @@ pub const STATE_GLOBAL: &str = "__asyncify_state";
 pub const DATA_GLOBAL: &str = "__asyncify_data";
 /// The custom section that describes a rewritten module.
 pub const SECTION: &str = "asyncify";
-/// The custom section with the size of each function's frame.
+/// The custom section with the most sites in a function, and the size of each function's frame.
 pub const FRAMES_SECTION: &str = "asyncify.frames";
 
 /// One of the five functions that drive a suspension.

@@ -31,6 +31,7 @@ impl fmt::Display for Frame {
 /// Decodes the saved stacks of one module, and remembers every function that it has seen on them.
 #[derive(Clone, Debug)]
 pub struct Backtraces {
+    most_sites: u32,
     frame_words: Vec<u32>,
     names: BTreeMap<u32, String>,
     seen: BTreeSet<u32>,
@@ -39,11 +40,12 @@ pub struct Backtraces {
 impl Backtraces {
     /// Takes a rewritten module.
     pub fn new(module: &[u8]) -> Result<Backtraces> {
-        let (mut frame_words, mut names) = (Vec::new(), BTreeMap::new());
+        let (mut most_sites, mut frame_words, mut names) = (0, Vec::new(), BTreeMap::new());
         for payload in Parser::new(0).parse_all(module).map_while(Result::ok) {
             let Payload::CustomSection(section) = payload else { continue };
             if section.name() == abi::FRAMES_SECTION {
                 let mut reader = BinaryReader::new(section.data(), 0);
+                most_sites = reader.read_var_u32().unwrap_or(0);
                 frame_words = std::iter::from_fn(|| reader.read_var_u32().ok()).collect();
             } else if let KnownCustom::Name(subsections) = section.as_known() {
                 for subsection in subsections.into_iter().map_while(Result::ok) {
@@ -56,7 +58,7 @@ impl Backtraces {
         if frame_words.is_empty() {
             return Err(Error::NotRewritten);
         }
-        Ok(Backtraces { frame_words, names, seen: BTreeSet::new() })
+        Ok(Backtraces { most_sites, frame_words, names, seen: BTreeSet::new() })
     }
 
     /// Decodes the bytes of a buffer from its start to its position. The innermost frame comes first.
@@ -67,7 +69,8 @@ impl Backtraces {
             let word = !u32::from_le_bytes(*saved.last_chunk().ok_or(Error::NotAStack)?);
             let function = word % count;
             let bytes = (self.frame_words[function as usize] as usize).saturating_mul(4);
-            saved = &saved[..saved.len().checked_sub(bytes).filter(|_| bytes > 0).ok_or(Error::NotAStack)?];
+            let is_frame = bytes > 0 && word / count < self.most_sites;
+            saved = &saved[..saved.len().checked_sub(bytes).filter(|_| is_frame).ok_or(Error::NotAStack)?];
             frames.push(Frame { function, name: self.names.get(&function).cloned(), site: word / count });
         }
         self.seen.extend(frames.iter().map(|frame| frame.function));

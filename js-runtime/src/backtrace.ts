@@ -1,5 +1,4 @@
 // Reads saved stacks: which functions are on them.
-import { describe } from './runtime/description.js';
 import { runtimes } from './runtime/link.js';
 
 export interface Frame {
@@ -48,13 +47,14 @@ function functionNames(module: WebAssembly.Module): Map<number, string> {
 export class Backtraces {
   readonly #names: Map<number, string>;
   readonly #words: number[] = [];
-  readonly #pointer: number;
+  readonly #mostSites: number;
   readonly #seen = new Set<number>();
 
   constructor(module: WebAssembly.Module) {
-    for (const sizes = section(module, 'asyncify.frames'); !sizes.isDone; ) this.#words.push(sizes.number());
-    this.#pointer = describe(module)?.pointer ?? 0;
-    if (!this.#pointer || !this.#words.length) throw new Error('the module was not rewritten, or was stripped afterwards');
+    const sizes = section(module, 'asyncify.frames');
+    this.#mostSites = sizes.number();
+    while (!sizes.isDone) this.#words.push(sizes.number());
+    if (!this.#words.length) throw new Error('the module was not rewritten, or was stripped afterwards');
     this.#names = functionNames(module);
   }
 
@@ -66,8 +66,9 @@ export class Backtraces {
       const word = top < 4 ? NaN : ~view.getUint32(top - 4, true) >>> 0;
       const index = word % this.#words.length;
       const bytes = 4 * (this.#words[index] ?? 0);
-      if (!bytes || bytes > top) throw new Error('the bytes are not a stack that this module saved');
-      frames.push({ function: index, name: this.#names.get(index), site: Math.floor(word / this.#words.length) });
+      const site = Math.floor(word / this.#words.length);
+      if (!bytes || bytes > top || site >= this.#mostSites) throw new Error('the bytes are not a stack that this module saved');
+      frames.push({ function: index, name: this.#names.get(index), site });
       top -= bytes;
     }
     for (const frame of frames) this.#seen.add(frame.function);

@@ -50,6 +50,8 @@ pub(crate) enum Helper {
     Restore(Chunk),
     /// Returns some non-null value of this type.
     Placeholder(HeapType),
+    /// The function in which this one resumes: its copy, or else itself.
+    Resumer(u32),
     /// What the host calls for this function, which a `longjmp` might leave.
     Entry(u32),
     /// A function of this type that is never called.

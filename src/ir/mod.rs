@@ -13,6 +13,7 @@ pub(crate) use encode::Encoder;
 use rustc_hash::FxHashMap;
 use wasm_encoder::{Instruction, ValType};
 
+#[derive(Clone)]
 pub(crate) struct Body {
     /// The types of the parameters, then of the other locals.
     pub locals: Vec<ValType>,

@@ -60,6 +60,7 @@ pub(super) fn lower<'a>(
     if body.sites.is_empty() {
         return Ok(None);
     }
+    plan::prepare(body);
     let plan = plan::plan(context, body);
     let changes = changed_locals(body);
     let live = plan.frame.chunks.iter().flat_map(|(_, locals)| locals).chain(&plan.frame.references);

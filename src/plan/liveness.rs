@@ -11,9 +11,36 @@
 use super::flow::{Access, Block, Flow};
 use crate::ir::{Body, Kind, is_non_nullable};
 
-/// For each local, whether it is live after some site or is read on the way back into one.
+/// For each local, whether some site needs it.
 pub(super) fn saved_locals(body: &Body) -> Vec<bool> {
     let mut saved = vec![false; body.locals.len()];
+    each_live_set(body, |first, sets| {
+        let at_sites = sets.fold(0, |all, set| all | set);
+        for (bit, saved) in saved[first as usize..].iter_mut().take(64).enumerate() {
+            *saved = at_sites >> bit & 1 == 1;
+        }
+    });
+    each_replayed_read(body, |_, local| saved[local as usize] = true);
+    saved
+}
+
+/// For each site, those of `locals` that it does not need, in ascending order.
+pub(crate) fn dead_at_sites(body: &Body, locals: &[u32]) -> Vec<Vec<u32>> {
+    let mut needed = vec![vec![0u64; body.locals.len().div_ceil(64)]; body.sites.len()];
+    each_live_set(body, |first, sets| {
+        needed.iter_mut().zip(sets).for_each(|(words, set)| words[first as usize / 64] = set)
+    });
+    each_replayed_read(body, |site, local| needed[site][local as usize / 64] |= 1 << (local % 64));
+    let mut locals = locals.to_vec();
+    locals.sort_unstable();
+    let dead = |words: Vec<u64>| {
+        locals.iter().copied().filter(|&local| words[local as usize / 64] >> (local % 64) & 1 == 0).collect()
+    };
+    needed.into_iter().map(dead).collect()
+}
+
+/// Gives `visit` the first of 64 locals, and for each site which of them are live after it.
+fn each_live_set(body: &Body, mut visit: impl FnMut(u32, &mut dyn Iterator<Item = u64>)) {
     let mut flow = Flow::new(body);
     let predecessors = Predecessors::new(&mut flow);
     if body.locals.len() > 64 {
@@ -21,14 +48,8 @@ pub(super) fn saved_locals(body: &Body) -> Vec<bool> {
     }
     for accesses in flow.accesses.chunk_by(|a, b| a.local / 64 == b.local / 64) {
         let live_out = solve(flow.block_count, &predecessors, accesses);
-        let at_sites = flow.sites.iter().fold(0, |all, &site| all | live_out[site as usize]);
-        let first = (accesses[0].local / 64 * 64) as usize;
-        for (bit, saved) in saved[first..].iter_mut().take(64).enumerate() {
-            *saved = at_sites >> bit & 1 == 1;
-        }
+        visit(accesses[0].local / 64 * 64, &mut flow.sites.iter().map(|&site| live_out[site as usize]));
     }
-    add_replayed_reads(body, &mut saved);
-    saved
 }
 
 fn solve(block_count: u32, predecessors: &Predecessors, accesses: &[Access]) -> Vec<u64> {
@@ -64,23 +85,22 @@ fn solve(block_count: u32, predecessors: &Predecessors, accesses: &[Access]) -> 
     live_out
 }
 
-/// Adds the locals that are read between a resume point and its site.
-fn add_replayed_reads(body: &Body, saved: &mut [bool]) {
-    let mut is_replayed = false;
+/// Gives `visit` each site with each local that is read on the way back into it.
+fn each_replayed_read(body: &Body, mut visit: impl FnMut(usize, u32)) {
+    let (mut site, mut is_replayed) = (0, false);
     for op in &body.ops {
         match op.kind {
             Kind::Resume => is_replayed = true,
-            Kind::LocalGet(local) if is_replayed => saved[local as usize] = true,
+            Kind::LocalGet(local) if is_replayed => visit(site, local),
             // Even as junk it cannot be null. A parameter never is.
-            Kind::IgnoredGet(local) if local as usize >= body.params => {
-                saved[local as usize] |= is_non_nullable(body.locals[local as usize]);
+            Kind::IgnoredGet(local)
+                if local as usize >= body.params && is_non_nullable(body.locals[local as usize]) =>
+            {
+                visit(site, local)
             }
-            Kind::Site(site) => {
-                is_replayed = false;
-                body.sites[site as usize]
-                    .kept_callee
-                    .into_iter()
-                    .for_each(|local| saved[local as usize] = true);
+            Kind::Site(_) => {
+                body.sites[site].kept_callee.into_iter().for_each(|local| visit(site, local));
+                (site, is_replayed) = (site + 1, false);
             }
             Kind::Open(_) => is_replayed = false,
             _ => {}

@@ -8,6 +8,7 @@ mod regions;
 pub(crate) mod sites;
 
 pub(crate) use frame::{Chunk, Frame, Head};
+pub(crate) use liveness::dead_at_sites;
 pub(crate) use regions::{Region, Regions, Target};
 
 use crate::Context;
@@ -18,10 +19,14 @@ pub(crate) struct Plan {
     pub frame: Frame,
 }
 
-/// Reshapes `body`, whose sites are marked, so that each site can be reached by branches alone.
-pub(crate) fn plan(context: &Context, body: &mut Body) -> Plan {
+/// Empties the operand stack wherever a rewind has to enter `body`, whose sites are marked.
+pub(crate) fn prepare(body: &mut Body) {
     crate::lower::params::remove(body);
     operands::clear_stack(body);
+}
+
+/// Reshapes `body`, which is prepared, so that each site can be reached by branches alone.
+pub(crate) fn plan(context: &Context, body: &mut Body) -> Plan {
     let frame = Frame::new(context, body, &liveness::saved_locals(body));
     Plan { regions: regions::hoist(context.input, body), frame }
 }

@@ -33,13 +33,13 @@ impl Writer<'_> {
         region.blocks.iter().rev().for_each(|&block| self.encoder.open(block));
         if let (1.., [only]) = (index, &region.targets[..]) {
             if let Some(label) = only.label {
-                self.encoder.code.sink().global_get(self.state);
+                self.test_state();
                 self.encoder.branch(Instruction::BrIf, label);
             }
             return;
         }
 
-        self.encoder.code.sink().global_get(self.state);
+        self.test_state();
         self.encoder.code.sink().if_(BlockType::Empty);
         let mut is_on_stack = index == 0 && self.is_numbered;
         if index == 0 {

@@ -38,14 +38,20 @@ impl Writer<'_> {
     }
 
     /// Takes the site's number from the stack, if there are several, and leaves the function's results.
-    pub(super) fn save_frame(&mut self) {
+    /// The `dead` locals, in ascending order, are not read.
+    pub(super) fn save_frame(&mut self, dead: &[u32]) {
         let (context, body, code) = (self.encoder.context, self.encoder.body, &mut self.encoder.code);
         for &local in &self.plan.frame.references {
             code.sink().local_get(local);
             code.call_runtime(&format!("keep_{}", hierarchy_name(top(context, body.locals[local as usize]))));
         }
         for (chunk, locals) in self.plan.frame.chunks.iter().rev() {
-            locals.iter().for_each(|&local| _ = code.sink().local_get(local));
+            for local in locals {
+                match dead.binary_search(local) {
+                    Ok(_) => _ = code.placeholders(&[chunk.ty]),
+                    Err(_) => _ = code.sink().local_get(*local),
+                }
+            }
             if chunk.head.is_some() {
                 code.sink().i32_const(self.index as i32);
             }

@@ -21,22 +21,25 @@
 
 mod dispatch;
 mod frame;
+mod lean;
 mod nullable;
 mod site;
 
 use wasm_encoder::{AbstractHeapType, ValType};
 
 use crate::error::describe_function;
-use crate::ir::{Body, Callee, Code, Encoder, Kind, Label, Op, Shape, TypeList};
+use crate::ir::{Body, Callee, Code, Encoder, Kind, Label, Shape, TypeList};
 use crate::layout::Fixed;
 use crate::plan::{self, Chunk, Plan};
-use crate::{Context, Result, limits, lower, read};
+use crate::{Context, Optimize, Result, limits, lower, read};
 
 /// A function of the output.
 #[derive(Default)]
 pub(crate) struct Rewritten {
     /// `None` if the input's bytes will do.
     pub code: Option<Code>,
+    /// The copy that it resumes in, if it is split.
+    pub resumer: Option<Code>,
     pub site_count: u32,
     pub chunks: Vec<Chunk>,
     /// The hierarchies of the references in its frame.
@@ -94,22 +97,43 @@ fn instrument(context: &Context, index: u32, mut body: Body, forwards: bool) -> 
         return Ok(Rewritten { code: Some(encoder.code), ..Rewritten::default() });
     }
 
+    plan::prepare(&mut body);
+    let is_fast = context.options.optimize == Optimize::Speed;
+    let original = (is_fast && context.thunk(index).is_none() && lean::pays(&body)).then(|| body.clone());
     let plan = plan::plan(context, &mut body);
     let is_numbered = body.sites.len() > 1;
     let site_local = dispatch::needs_site_local(&plan.regions).then(|| body.local(ValType::I32));
     let site_number = if is_numbered { body.list(&[ValType::I32]) } else { TypeList::default() };
-    let groups = 0..body.sites.len().div_ceil(limits::BRANCHES_TO_LABEL);
-    let unwind = groups.map(|_| body.label(Shape::Block, TypeList::default(), site_number)).collect();
+    // They all end at one place. Most functions have one.
+    let landings = 0..body.sites.len().div_ceil(limits::BRANCHES_TO_LABEL);
+    let landings: Vec<_> =
+        landings.map(|_| body.label(Shape::Block, TypeList::default(), site_number)).collect();
     check_locals(context, index, &body)?;
 
     let encoder = Encoder::new(context, &body, nullable::relaxed_locals(&body, &plan.frame.references));
     let state = context.layout.fixed(Fixed::State);
-    let mut writer = Writer { encoder, plan: &plan, index, state, unwind, site_local, is_numbered, forwards };
-    writer.write();
+    let unwind = (0..body.sites.len()).map(|site| landings[site / limits::BRANCHES_TO_LABEL]).collect();
+    let form = match (&original, is_fast) {
+        (Some(_), _) => Form::Copy,
+        (None, true) => Form::Hinted,
+        (None, false) => Form::Plain,
+    };
+    let mut writer =
+        Writer { encoder, plan: &plan, index, state, unwind, site_local, is_numbered, forwards, form };
+    landings.iter().for_each(|&landing| writer.encoder.open(landing));
+    writer.instructions();
+    landings.iter().for_each(|_| writer.encoder.end());
+    writer.save_frame(&[]);
+    writer.encoder.end();
 
+    let (code, resumer) = match original {
+        Some(original) => (lean::write(context, index, original, &plan), Some(writer.encoder.code)),
+        None => (writer.encoder.code, None),
+    };
     let top = |&local: &u32| frame::top(context, body.locals[local as usize]);
     Ok(Rewritten {
-        code: Some(writer.encoder.code),
+        code: Some(code),
+        resumer,
         site_count: body.sites.len() as u32,
         chunks: plan.frame.chunks.iter().map(|&(chunk, _)| chunk).collect(),
         kept: plan.frame.references.iter().map(top).collect(),
@@ -128,38 +152,53 @@ struct Writer<'a> {
     plan: &'a Plan,
     index: u32,
     state: u32,
-    /// The blocks that an unwind leaves, which all end at one place. Most functions have one.
+    /// For each site, the block that an unwind leaves.
     unwind: Vec<Label>,
     /// Holds the site's number during a rewind, if more than one place needs it.
     site_local: Option<u32>,
     is_numbered: bool,
     /// It makes tail calls, so a rewind that enters it may be meant for another function.
     forwards: bool,
+    form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// It resumes in itself.
+    Plain,
+    /// The same, with hints that suspensions are rare.
+    Hinted,
+    /// The two halves of a function that is split.
+    Lean,
+    Copy,
 }
 
 impl Writer<'_> {
-    fn write(&mut self) {
+    /// Writes all of the body but its last `end`.
+    fn instructions(&mut self) {
         let ops = &self.encoder.body.ops;
-        self.unwind.iter().for_each(|&block| self.encoder.open(block));
         let mut rest = &ops[..];
         while let [op, after @ ..] = rest {
             rest = after;
             match op.kind {
                 Kind::Dispatch(region) => self.region_head(region as usize),
                 Kind::Site(site) => rest = self.site(site as usize, op, after),
-                Kind::End(Label::FUNCTION) => self.finish(op, ops.iter().rev().nth(1)),
+                Kind::End(Label::FUNCTION) => {
+                    self.encoder.note_origin(op);
+                    if !ops.iter().rev().nth(1).is_some_and(|last| last.kind.is_terminator()) {
+                        self.encoder.code.sink().return_();
+                    }
+                }
                 _ => self.encoder.op(op),
             }
         }
     }
 
-    fn finish(&mut self, end: &Op, last: Option<&Op>) {
-        self.encoder.note_origin(end);
-        if !last.is_some_and(|op| op.kind.is_terminator()) {
-            self.encoder.code.sink().return_();
+    /// Reads the state, for a branch that is taken only during a suspension.
+    fn test_state(&mut self) {
+        self.encoder.code.sink().global_get(self.state);
+        if matches!(self.form, Form::Hinted | Form::Lean) && crate::knob("NOHINT") == 0 {
+            self.encoder.code.unlikely();
         }
-        self.unwind.iter().for_each(|_| self.encoder.end());
-        self.save_frame();
-        self.encoder.end();
     }
 }

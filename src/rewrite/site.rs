@@ -2,10 +2,9 @@
 
 use wasm_encoder::Instruction;
 
-use super::Writer;
-use crate::ir::{Callee, Effect, Kind, Label, Op, Site, Symbol, opcode};
+use super::{Form, Writer};
+use crate::ir::{Callee, Effect, Helper, Kind, Label, Op, Site, Symbol, opcode};
 use crate::layout::Fixed;
-use crate::limits::BRANCHES_TO_LABEL;
 
 impl Writer<'_> {
     /// Writes a site, and returns the instructions `after` it that are still to be written.
@@ -14,14 +13,14 @@ impl Writer<'_> {
         let number = self.plan.regions.site_numbers[index];
         self.encoder.note_origin(op);
         if site.catches_unwind {
-            self.call_catching_unwind(site, number);
+            self.call_catching_unwind(site, number, self.unwind[index]);
         } else {
             self.call(site);
         }
 
         self.push_number(number);
-        self.encoder.code.sink().global_get(self.state);
-        self.encoder.branch(Instruction::BrIf, self.unwind_label(number));
+        self.test_state();
+        self.encoder.branch(Instruction::BrIf, self.unwind[index]);
 
         let drops =
             after.iter().take_while(|op| matches!(op.kind, Kind::Copied { effect: Effect::Drop, .. }));
@@ -33,10 +32,6 @@ impl Writer<'_> {
             self.encoder.code.sink().drop();
         }
         after
-    }
-
-    fn unwind_label(&self, number: u32) -> Label {
-        self.unwind[number as usize / BRANCHES_TO_LABEL]
     }
 
     fn push_number(&mut self, number: u32) {
@@ -76,12 +71,33 @@ impl Writer<'_> {
                 .global_set(global);
         }
         match (site.callee, site.kept_callee) {
-            (Callee::Table { ty, .. }, Some(kept)) => self.call_kept(site.callee, ty, kept),
+            (Callee::Table { ty, .. }, Some(kept)) if self.form != Form::Lean => {
+                self.call_kept(site.callee, ty, kept)
+            }
+            (Callee::Direct(callee), _) if self.form == Form::Copy && self.is_likely_recursive(callee) => {
+                self.call_resumer(callee)
+            }
             _ => self.encoder.call(site.callee),
         }
         if let Some((local, global)) = depth {
             self.encoder.code.sink().local_get(local).global_set(global);
         }
+    }
+
+    fn is_likely_recursive(&self, callee: u32) -> bool {
+        let analysis = self.encoder.context.analysis;
+        let calls_back =
+            || analysis.summaries[callee as usize].calls.binary_search(&Callee::Direct(self.index)).is_ok();
+        analysis.is_instrumented(callee) && calls_back()
+    }
+
+    /// On a rewind, goes from copy to copy, so that a deep recursion needs no more stack than it had.
+    fn call_resumer(&mut self, callee: u32) {
+        let (input, code) = (self.encoder.context.input, &mut self.encoder.code);
+        let signature = input.signature(callee);
+        code.sink().global_get(self.state);
+        code.open(opcode::IF, &signature.params, &signature.results, &input.types);
+        code.call(Helper::Resumer(callee)).sink().else_().call(callee).end();
     }
 
     /// On a rewind, calls the function in `kept` rather than what is in its slot by now.
@@ -99,7 +115,7 @@ impl Writer<'_> {
         self.encoder.code.sink().end();
     }
 
-    fn call_catching_unwind(&mut self, site: Site, number: u32) {
+    fn call_catching_unwind(&mut self, site: Site, number: u32, unwind: Label) {
         const ONE_CATCH_BY_TAG: [u8; 2] = [1, 0];
         let context = self.encoder.context;
         let (signature, types) = (context.call_signature(site.callee), &context.input.types);
@@ -113,7 +129,7 @@ impl Writer<'_> {
         self.call(site);
         self.encoder.code.sink().end().br(1).end();
         self.push_number(number);
-        let unwind = self.encoder.depth(self.unwind_label(number)) + 1;
+        let unwind = self.encoder.depth(unwind) + 1;
         self.encoder.code.sink().br(unwind).end();
     }
 }

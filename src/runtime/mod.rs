@@ -32,7 +32,7 @@ pub(crate) struct Needs {
     pub kept: Vec<AbstractHeapType>,
     /// The size of each function's frame, or 0 if it has none.
     pub frame_bytes: Vec<u32>,
-    most_sites: u32,
+    pub most_sites: u32,
     /// The functions with frames that a tail call may reach, in the order of their indices.
     tail_targets: Vec<(u32, Signature)>,
 }
@@ -104,6 +104,7 @@ impl Definition {
             Helper::Save(chunk) => chunks::save(*chunk, memory, needs),
             Helper::Restore(chunk) => chunks::restore(*chunk, memory, needs),
             Helper::Placeholder(heap_type) => placeholders::placeholder(&context.input.types, *heap_type),
+            Helper::Resumer(_) => return Err(crate::Error::Internal("a copy is missing".into())),
             Helper::Entry(function) => provided::entry(context, *function),
             Helper::Stub(ty) => placeholders::stub(*ty),
             Helper::Forward(results) => forward::forward(context, needs, results),

@@ -22,6 +22,7 @@ pub(super) fn append(
     CustomSection { name: abi::SECTION.into(), data: json.into() }.append_to(module);
 
     let mut words = Vec::new();
+    needs.most_sites.encode(&mut words);
     needs.frame_bytes.iter().for_each(|bytes| (bytes / 4).encode(&mut words));
     CustomSection { name: abi::FRAMES_SECTION.into(), data: words.into() }.append_to(module);
     Ok(())

@@ -22,8 +22,9 @@ pub(super) fn section(context: &Context, linked: &Linked) -> BranchHints {
     }
     let mut section = BranchHints::new();
     for function in &linked.functions {
-        let original = original.remove(&function.index).filter(|_| function.name.is_none());
-        let mut hints = original.map(|hints| moved(context, function, hints)).unwrap_or_default();
+        let moved =
+            function.original.and_then(|index| Some(moved(context, index, function, original.get(&index)?)));
+        let mut hints = moved.unwrap_or_default();
         hints.extend(function.code.iter().flat_map(|code| &code.hints));
         hints.sort_unstable();
         if !hints.is_empty() {
@@ -37,10 +38,10 @@ pub(super) fn section(context: &Context, linked: &Linked) -> BranchHints {
     section
 }
 
-fn moved(context: &Context, function: &Function, hints: Vec<(u32, bool)>) -> Vec<(u32, bool)> {
-    let Some(code) = &function.code else { return hints };
-    let start = context.input.body(function.index).1.range().start as u32;
-    let taken: FxHashMap<_, _> = hints.into_iter().collect();
+fn moved(context: &Context, original: u32, function: &Function, hints: &[(u32, bool)]) -> Vec<(u32, bool)> {
+    let Some(code) = &function.code else { return hints.to_vec() };
+    let start = context.input.body(original).1.range().start as u32;
+    let taken: FxHashMap<_, _> = hints.iter().copied().collect();
     let each = code.origins.iter().filter_map(|&(position, origin)| {
         let taken = *taken.get(&(origin - start))?;
         // An `if` that became a `br_if` branches when its condition was false.

@@ -67,7 +67,7 @@ impl Function {
     }
 }
 
-pub(crate) fn link(context: &Context, needs: &Needs, rewritten: Vec<Rewritten>) -> Result<Linked> {
+pub(crate) fn link(context: &Context, needs: &Needs, mut rewritten: Vec<Rewritten>) -> Result<Linked> {
     let runtime = needs.assemble(context)?;
     let mut linker = Linker {
         context,
@@ -77,6 +77,13 @@ pub(crate) fn link(context: &Context, needs: &Needs, rewritten: Vec<Rewritten>) 
         pending: VecDeque::new(),
         next_function: context.layout.function_count,
     };
+    let indexed = (context.input.imported_functions()..).zip(&mut rewritten);
+    let resumers: Vec<_> =
+        indexed.filter_map(|(original, function)| Some((original, function.resumer.take()?))).collect();
+    for &(original, _) in &resumers {
+        linker.indices.insert(Symbol::Function(Helper::Resumer(original)), linker.next_function);
+        linker.next_function += 1;
+    }
     linker.add_exports(needs)?;
     linker.add_entries()?;
     for import in 0..context.input.imported_functions() {
@@ -109,6 +116,17 @@ pub(crate) fn link(context: &Context, needs: &Needs, rewritten: Vec<Rewritten>) 
         .declared
         .extend(tail_calls.wrapped.iter().map(|&function| context.layout.reference(function)));
 
+    for (index, (original, code)) in (context.layout.function_count..).zip(resumers) {
+        let name = format!("resume.{}", context.name(original).map_or(original.to_string(), String::from));
+        let (ty, code) = (input.body(original).0.ty, Some(linker.fill(code)?));
+        linker.linked.functions.push(Function {
+            index,
+            ty,
+            name: Some(name),
+            original: Some(original),
+            code,
+        });
+    }
     while let Some((index, helper)) = linker.pending.pop_front() {
         linker.define(index, Definition::of(&helper, context, needs, &linker.library)?)?;
     }
@@ -231,6 +249,7 @@ impl Linker<'_> {
     fn allocate(&mut self, symbol: &Symbol) -> Result<u32> {
         let input = self.context.input;
         Ok(match symbol {
+            &Symbol::Function(Helper::Resumer(unsplit)) => unsplit,
             Symbol::Function(helper) => {
                 self.pending.push_back((self.next_function, helper.clone()));
                 self.next_function += 1;

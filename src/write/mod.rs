@@ -43,7 +43,7 @@ pub(crate) fn module(
     let mut module = Vec::with_capacity(input.bytes.len() * 3 / 2);
     module.extend(wasm_encoder::Module::HEADER);
 
-    let mut moves = Moves { functions: Vec::new(), code_starts: [0; 2] };
+    let mut moves = Default::default();
     let mut original = input.sections.iter().peekable();
     for id in ORDER {
         // A custom section stays before the standard one that it came before, so `dylink.0` stays first.
@@ -85,12 +85,13 @@ pub(crate) fn module(
     Ok((module, source_map.transpose()?))
 }
 
+/// Returns where the input's functions have gone, and where their copies have.
 fn write_code<'a>(
     context: &Context,
     linked: &'a Linked,
     input_start: usize,
     module: &mut Vec<u8>,
-) -> Result<Moves<'a>> {
+) -> Result<[Moves<'a>; 2]> {
     let hints = hints::section(context, linked);
     if !hints.is_empty() {
         hints.append_to(module);
@@ -103,7 +104,8 @@ fn write_code<'a>(
     module.push(SectionId::Code.into());
     size.encode(module);
 
-    let mut moves = Moves { functions: Vec::new(), code_starts: [input_start as u32, module.len() as u32] };
+    let mut moves = [(); 2]
+        .map(|()| Moves { functions: Vec::new(), code_starts: [input_start as u32, module.len() as u32] });
     count.encode(module);
     for (function, bytes) in bodies() {
         limits::check(bytes.len() as u64, limits::FUNCTION_BYTES, || {
@@ -111,11 +113,15 @@ fn write_code<'a>(
             format!("the size in bytes of the rewritten {function}")
         })?;
         bytes.encode(module);
-        if context.tracks_origins && function.name.is_none() {
-            let input = context.input.body(function.index).1.range();
+        if let Some(original) = function.original.filter(|_| context.tracks_origins) {
+            let input = context.input.body(original).1.range();
             let output = (module.len() - bytes.len()) as u32..module.len() as u32;
             let origins = function.code.as_ref().map(|code| &code.origins[..]);
-            moves.functions.push(Moved::new(input.start as u32..input.end as u32, output, origins));
+            moves[usize::from(original != function.index)].functions.push(Moved::new(
+                input.start as u32..input.end as u32,
+                output,
+                origins,
+            ));
         }
     }
     Ok(moves)

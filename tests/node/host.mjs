@@ -50,7 +50,7 @@ function check({ original, rewritten, expected }) {
   const drivesItself = plain && WebAssembly.Module.imports(plain).some(({ module }) => module === 'asyncify');
   const actual = run(compile(rewritten), !drivesItself);
   if (expected !== undefined && actual.result !== expected) throw new Error(`${actual.result} is not ${expected}`);
-  const wanted = drivesItself ? actual : run(plain, false);
+  const wanted = drivesItself || !plain ? actual : run(plain, false);
   if (actual.seen !== wanted.seen) throw new Error(`saw ${actual.seen}\nnot ${wanted.seen}`);
   return actual.suspensions;
 }

@@ -26,7 +26,7 @@ pub(crate) fn is_replaced(section: &str) -> bool {
 }
 
 /// The output's DWARF sections.
-pub(crate) fn moved(context: &Context, moves: &Moves) -> Result<Vec<u8>> {
+pub(crate) fn moved(context: &Context, [moves, copies]: &[Moves; 2]) -> Result<Vec<u8>> {
     let load = |id: SectionId| {
         Ok::<_, ConvertError>(Reader::new(
             context.input.custom(id.name()).map_or(&[], |section| section.data()),
@@ -37,7 +37,7 @@ pub(crate) fn moved(context: &Context, moves: &Moves) -> Result<Vec<u8>> {
     let (mut output, mut sections) = (write::Dwarf::new(), Sections::new(EndianVec::new(LittleEndian)));
     let mut units = output.convert(&input)?;
     while let Some((unit, root)) = units.read_unit()? {
-        let mut converter = Converter { context, moves, unit };
+        let mut converter = Converter { context, moves, copies, unit };
         converter.lines()?;
         converter.entries(root)?;
         converter.unit.write(&mut sections).map_err(ConvertError::Write)?;
@@ -74,12 +74,14 @@ fn move_range(moves: &Moves, range: Range<u64>) -> Option<Range<u64>> {
 struct Converter<'a, 'd> {
     context: &'a Context<'a>,
     moves: &'a Moves<'a>,
+    /// The copies of split functions have lines, but no entries.
+    copies: &'a Moves<'a>,
     unit: ConvertUnit<'a, Reader<'d>>,
 }
 
 impl<'a, 'd> Converter<'a, 'd> {
     fn lines(&mut self) -> Result<()> {
-        let moves = self.moves;
+        let (moves, copies) = (self.moves, self.copies);
         let Some(mut program) = self.unit.read_line_program(None, Some(gimli::LineEncoding::default()))?
         else {
             return Ok(());
@@ -92,21 +94,24 @@ impl<'a, 'd> Converter<'a, 'd> {
             };
             let starts =
                 sequence.rows.iter().map(|row| from_address(moves, start.saturating_add(row.address_offset)));
-            let rows = moves.rows(&starts.collect::<Vec<_>>(), from_address(moves, end));
-            let (Some(range), Some(&(first, _)), Some(&(last, _))) =
-                (move_range(moves, start..end), rows.first(), rows.last())
-            else {
-                continue;
-            };
-            program.begin_sequence(Some(Address::Constant(to_address(moves, first))));
-            for &(offset, row) in &rows {
-                program.generate_row(write::LineRow {
-                    address_offset: (offset - first).into(),
-                    op_index: 0,
-                    ..sequence.rows[row]
-                });
+            let starts: Vec<_> = starts.collect();
+            for moves in [moves, copies] {
+                let rows = moves.rows(&starts, from_address(moves, end));
+                let (Some(range), Some(&(first, _)), Some(&(last, _))) =
+                    (move_range(moves, start..end), rows.first(), rows.last())
+                else {
+                    continue;
+                };
+                program.begin_sequence(Some(Address::Constant(to_address(moves, first))));
+                for &(offset, row) in &rows {
+                    program.generate_row(write::LineRow {
+                        address_offset: (offset - first).into(),
+                        op_index: 0,
+                        ..sequence.rows[row]
+                    });
+                }
+                program.end_sequence(range.end.max(to_address(moves, last) + 1) - to_address(moves, first));
             }
-            program.end_sequence(range.end.max(to_address(moves, last) + 1) - to_address(moves, first));
         }
         let (program, files) = program.program();
         self.unit.set_line_program(program, files);
@@ -117,7 +122,7 @@ impl<'a, 'd> Converter<'a, 'd> {
         let root = self.unit.unit.root();
         self.attributes(root, &entry)?;
         // With a base of 0, every list in the unit holds plain addresses.
-        let ranges = self.ranges(entry.read_unit.unit_ranges()?)?;
+        let ranges = self.ranges(entry.read_unit.unit_ranges()?, &[self.moves, self.copies])?;
         let root = self.unit.unit.get_mut(root);
         root.delete(dw::DW_AT_high_pc);
         root.set(dw::DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
@@ -161,7 +166,7 @@ impl<'a, 'd> Converter<'a, 'd> {
                         moved.map_or(removed, |moved| Address::Constant(to_address(self.moves, moved.start))),
                     )
                 }
-                (dw::DW_AT_ranges, _) => self.ranges(unit.die_ranges(entry)?)?,
+                (dw::DW_AT_ranges, _) => self.ranges(unit.die_ranges(entry)?, &[self.moves])?,
                 _ if let Some(locations) = unit.attr_locations(value)? => self.locations(locations, unit)?,
                 _ => self.unit.convert_attribute_value(unit, attribute, &same_address)?,
             };
@@ -170,13 +175,19 @@ impl<'a, 'd> Converter<'a, 'd> {
         Ok(())
     }
 
-    fn ranges(&mut self, mut ranges: gimli::RangeIter<Reader<'d>>) -> Result<AttributeValue> {
+    fn ranges(
+        &mut self,
+        mut ranges: gimli::RangeIter<Reader<'d>>,
+        places: &[&Moves],
+    ) -> Result<AttributeValue> {
         let mut list = Vec::new();
         while let Some(range) = ranges.next()? {
-            list.extend(move_range(self.moves, range.begin..range.end).map(|range| write::Range::StartEnd {
-                begin: Address::Constant(range.start),
-                end: Address::Constant(range.end),
-            }));
+            list.extend(places.iter().filter_map(|moves| move_range(moves, range.begin..range.end)).map(
+                |range| write::Range::StartEnd {
+                    begin: Address::Constant(range.start),
+                    end: Address::Constant(range.end),
+                },
+            ));
         }
         Ok(AttributeValue::RangeListRef(self.unit.unit.ranges.add(RangeList(list))))
     }

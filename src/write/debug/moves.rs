@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+#[derive(Default)]
 pub(crate) struct Moves<'a> {
     /// The bodies of the input's functions, in order.
     pub functions: Vec<Moved<'a>>,
@@ -48,6 +49,11 @@ impl Moves<'_> {
         let first = self.functions.partition_point(|function| function.input.end <= range.start);
         let count = self.functions[first..].partition_point(|function| function.input.start < range.end);
         &self.functions[first..][..count]
+    }
+
+    /// Where the last of the functions ends in the output.
+    pub fn end(&self) -> Option<u32> {
+        self.functions.last().map(|function| function.output.end)
     }
 
     /// What a range of code has become, or `None` if it holds no code.

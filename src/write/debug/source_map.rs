@@ -25,7 +25,7 @@ struct Segment {
     length: usize,
 }
 
-pub(crate) fn moved(json: &str, moves: &Moves) -> Result<String> {
+pub(crate) fn moved(json: &str, moves: &[Moves; 2]) -> Result<String> {
     let invalid = |cause: String| Error::Options(format!("invalid source map: {cause}"));
     let mut map: Value = serde_json::from_str(json.trim_start_matches('\u{feff}'))
         .map_err(|error| invalid(error.to_string()))?;
@@ -38,8 +38,14 @@ pub(crate) fn moved(json: &str, moves: &Moves) -> Result<String> {
     let starts: Vec<_> = segments.iter().map(|segment| segment.fields[0] as u32).collect();
 
     let (mut text, mut previous) = (Vec::new(), [0; 5]);
-    for (offset, row) in moves.rows(&starts, u32::MAX) {
-        let Segment { mut fields, length } = segments[row];
+    // A segment with only an offset says that the code after it has no source.
+    let unmapped = Segment { length: 1, ..Segment::default() };
+    let rows = moves
+        .iter()
+        .flat_map(|moves| moves.rows(&starts, u32::MAX))
+        .map(|(offset, row)| (offset, segments[row]));
+    let end = moves.iter().filter_map(Moves::end).max().map(|end| (end, unmapped));
+    for (offset, Segment { mut fields, length }) in rows.chain(end) {
         fields[0] = offset.into();
         text.extend((!text.is_empty()).then_some(b','));
         for (field, previous) in fields.into_iter().zip(&mut previous).take(length) {

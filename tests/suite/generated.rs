@@ -1,7 +1,7 @@
 //! Differential tests on the programs of our own generator.
 
 use serde_json::json;
-use wasm_asyncify::{Globals, Options};
+use wasm_asyncify::{Globals, Optimize, Options};
 
 use crate::support::program::{Exceptions, generate};
 use crate::support::{case, list, node, rewritten, seeds};
@@ -11,6 +11,8 @@ fn options(seed: u64) -> Options {
         imports: (seed % 5 > 0).then(|| list(&["env.pause*"])),
         preempt: seed % 3 == 0,
         closed_tables: seed % 7 < 3,
+        optimize: if seed % 13 < 5 { Optimize::Speed } else { Optimize::Size },
+        checks: seed % 17 == 0,
         globals: if seed % 11 == 0 { Globals::Exported } else { Globals::Private },
         ..Options::default()
     }

@@ -3,7 +3,7 @@
 use arbitrary::Unstructured;
 use rand::rngs::SmallRng;
 use rand::{Rng, RngCore, SeedableRng};
-use wasm_asyncify::Options;
+use wasm_asyncify::{Optimize, Options};
 use wasmparser::{Operator, Payload};
 use wasmtime::*;
 
@@ -166,7 +166,8 @@ fn both_runs(seed: u64, tamper: impl Fn(&mut [u8])) -> Option<([Vec<String>; 2],
         Some((name, 1..)) if random.random() => wasm_asyncify::Memory::Named(name.into()),
         _ => wasm_asyncify::Memory::Own { pages: 16 },
     };
-    let options = Options { preempt: random.random_ratio(7, 8), memory, ..Options::default() };
+    let optimize = if random.random() { Optimize::Speed } else { Optimize::Size };
+    let options = Options { preempt: random.random_ratio(7, 8), memory, optimize, ..Options::default() };
     let density = [0.0, 0.02, 0.1, 0.4][random.random_range(0..4)];
     let mut wasm = rewritten(probe::with_loops(&original, || random.random_bool(density)), &options);
     tamper(&mut wasm);

@@ -1,6 +1,7 @@
 //! What the tests share. The hosts here know the five exports and share no code with the crate.
 
 pub mod case;
+pub mod clang;
 pub mod folder;
 pub mod machine;
 pub mod node;
