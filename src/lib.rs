@@ -139,12 +139,3 @@ fn pipeline<R>(
     };
     Ok((Output { wasm, source_map, report }, inspect(&context, &needs, &linked)))
 }
-
-pub(crate) fn knob(name: &str) -> u32 {
-    static ALL: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter().find(|(k, _)| k == name).map_or(0, |(_, v)| *v)
-}

@@ -1,10 +1,12 @@
 // A Vite project in Chromium: fetch and IndexedDB from C, in a page and a worker, and the polyfill.
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
+import { cpSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { build, createServer } from 'vite';
+import { transform } from 'wasm-asyncify/transform';
 import { visit, withPage } from './support/browser.mjs';
+import { compileC, path } from './support/guests.mjs';
 import { makeSite } from './support/site.mjs';
 
 const root = makeSite();
@@ -25,4 +27,14 @@ test('the dev server', async (context) => {
   context.after(() => server.close());
   const { inPage, inWorker, jspi } = await visit(server.resolvedUrls.local[0], results, removeJspi);
   assert.deepEqual([inPage, inWorker, jspi['a promise']], [SUM, SUM, '[1,4,11]']);
+});
+
+test('the example page animates', async () => {
+  cpSync(path('../../../examples/web/index.html'), join(root, 'example.html'));
+  const guest = compileC(path('../../../examples/web/orbit.c'));
+  writeFileSync(join(root, 'orbit.wasm'), (await transform(guest, { imports: ['env.next_frame'] })).wasm);
+  await withPage(root, '/example.html', async (page) => {
+    await page.waitForFunction(() => document.querySelector('output').value > 120);
+    if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
+  });
 });

@@ -9,6 +9,9 @@ use crate::ir::Body;
 const I32S_IN_CHUNK: usize = 12;
 const OTHERS_IN_CHUNK: usize = 4;
 
+/// A site passes its number less this, since the constants from -64 to 63 take one byte.
+pub(crate) const SITE_BIAS: i32 = 64;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Chunk {
     pub ty: ValType,

@@ -4,11 +4,13 @@ mod flow;
 mod frame;
 mod liveness;
 mod operands;
+mod prune;
 mod regions;
 pub(crate) mod sites;
 
-pub(crate) use frame::{Chunk, Frame, Head};
+pub(crate) use frame::{Chunk, Frame, Head, SITE_BIAS};
 pub(crate) use liveness::dead_at_sites;
+pub(crate) use prune::prune;
 pub(crate) use regions::{Region, Regions, Target};
 
 use crate::Context;

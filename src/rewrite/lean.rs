@@ -9,8 +9,8 @@
 //! global.get $state
 //! if  (arguments) call $copy  return  end
 //! block $all  block $few
-//!   ...  call $f  i32.const 0  global.get $state  br_if $few  drop
-//!   ...  call $g  i32.const 1  global.get $state  br_if $all  drop
+//!   ...  call $f  (0)  global.get $state  br_if $few  drop
+//!   ...  call $g  (1)  global.get $state  br_if $all  drop
 //!   ...  return
 //! end  (save, with zeros)  (junk results)  return
 //! end  (save)  (junk results)
@@ -28,17 +28,23 @@ use crate::layout::Fixed;
 use crate::limits::BRANCHES_TO_LABEL;
 use crate::plan::{self, Plan};
 
-/// Larger functions are left whole: engines limit a function's size, and the sets below take memory.
+// These three were chosen by measurement, for an output about as large as Binaryen's.
+const LEAST_INSTRUCTIONS: usize = 450;
+const MOST_INSTRUCTIONS_PER_SITE: usize = 200;
+/// How many instructions of the function pay for one of save code.
+const INSTRUCTIONS_PER_SAVE: usize = 2;
+/// The sets below take this many bits.
 const MOST_SITES_TIMES_LOCALS: usize = 1 << 22;
 
-/// Whether the gain is worth a copy of the function. Most of it is in loops.
+/// Whether the gain is worth a copy of the function: it is in large loops with many sites.
 pub(super) fn pays(body: &Body) -> bool {
     let has_loop =
         body.labels.iter().any(|construct| construct.shape == Shape::Loop && construct.encloses_site());
-    let k = crate::knob("SPLIT") as usize;
-    (has_loop && body.ops.len() > crate::knob("MINOPS") as usize || k > 0 && body.ops.len() < k)
-        && body.sites.len() <= BRANCHES_TO_LABEL
-        && body.sites.len() * body.locals.len() <= MOST_SITES_TIMES_LOCALS
+    let sites = body.sites.len();
+    has_loop
+        && (LEAST_INSTRUCTIONS..sites * MOST_INSTRUCTIONS_PER_SITE).contains(&body.ops.len())
+        && sites <= BRANCHES_TO_LABEL
+        && sites * body.locals.len() <= MOST_SITES_TIMES_LOCALS
 }
 
 /// `body` has its operand stack cleared, but no blocks hoisted.
@@ -83,7 +89,7 @@ pub(super) fn write(context: &Context, index: u32, mut body: Body, plan: &Plan) 
 }
 
 /// The sets of dead locals that get save code of their own, and the set that each site uses.
-/// The commonest come first, until they would be as large as the function. Other sites save all.
+/// The commonest come first, for as long as they can be afforded. Other sites share one.
 fn groups(body: &Body, plan: &Plan) -> (Vec<Vec<u32>>, Vec<usize>) {
     let saved: Vec<_> = plan.frame.chunks.iter().flat_map(|(_, locals)| locals).copied().collect();
     let dead = plan::dead_at_sites(body, &saved);
@@ -92,7 +98,7 @@ fn groups(body: &Body, plan: &Plan) -> (Vec<Vec<u32>>, Vec<usize>) {
     let mut sites: Vec<_> = sites.into_iter().collect();
     sites.sort_by_key(|(_, sites)| (Reverse(sites.len()), sites[0]));
 
-    let affordable = body.ops.len() * crate::knob("BUDGET") as usize / 100 / (saved.len() + 8) + 1;
+    let affordable = body.ops.len() / INSTRUCTIONS_PER_SAVE / (saved.len() + 8) + 1;
     let (own, rest) = sites.split_at(affordable.min(sites.len()));
     let mut groups: Vec<_> = own.iter().map(|(dead, _)| dead.to_vec()).collect();
     let mut group_of_site = vec![own.len(); dead.len()];

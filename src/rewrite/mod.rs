@@ -8,11 +8,11 @@
 //!     ...the code before the first call...
 //!   end
 //!   (arguments) call $f
-//!   i32.const 0  global.get $state  br_if $unwind  drop
+//!   (0)  global.get $state  br_if $unwind  drop
 //!   ...
 //!   end
 //!   (arguments) call $g
-//!   i32.const 1  global.get $state  br_if $unwind  drop
+//!   (1)  global.get $state  br_if $unwind  drop
 //!   ...
 //!   return
 //! end
@@ -101,29 +101,33 @@ fn instrument(context: &Context, index: u32, mut body: Body, forwards: bool) -> 
     let is_fast = context.options.optimize == Optimize::Speed;
     let original = (is_fast && context.thunk(index).is_none() && lean::pays(&body)).then(|| body.clone());
     let plan = plan::plan(context, &mut body);
+    if original.is_some() {
+        plan::prune(&mut body, &plan.regions.all[0]);
+    }
     let is_numbered = body.sites.len() > 1;
     let site_local = dispatch::needs_site_local(&plan.regions).then(|| body.local(ValType::I32));
     let site_number = if is_numbered { body.list(&[ValType::I32]) } else { TypeList::default() };
     // They all end at one place. Most functions have one.
-    let landings = 0..body.sites.len().div_ceil(limits::BRANCHES_TO_LABEL);
+    let saves_in_place = site::saves_in_place(context, &body, &plan);
+    let landings = 0..if saves_in_place { 0 } else { body.sites.len().div_ceil(limits::BRANCHES_TO_LABEL) };
     let landings: Vec<_> =
         landings.map(|_| body.label(Shape::Block, TypeList::default(), site_number)).collect();
     check_locals(context, index, &body)?;
 
     let encoder = Encoder::new(context, &body, nullable::relaxed_locals(&body, &plan.frame.references));
     let state = context.layout.fixed(Fixed::State);
-    let unwind = (0..body.sites.len()).map(|site| landings[site / limits::BRANCHES_TO_LABEL]).collect();
-    let form = match (&original, is_fast) {
-        (Some(_), _) => Form::Copy,
-        (None, true) => Form::Hinted,
-        (None, false) => Form::Plain,
-    };
+    let unwind = (0..body.sites.len())
+        .filter_map(|site| landings.get(site / limits::BRANCHES_TO_LABEL).copied())
+        .collect();
+    let form = if original.is_some() { Form::Copy } else { Form::Plain };
     let mut writer =
         Writer { encoder, plan: &plan, index, state, unwind, site_local, is_numbered, forwards, form };
     landings.iter().for_each(|&landing| writer.encoder.open(landing));
     writer.instructions();
     landings.iter().for_each(|_| writer.encoder.end());
-    writer.save_frame(&[]);
+    if !saves_in_place {
+        writer.save_frame(&[]);
+    }
     writer.encoder.end();
 
     let (code, resumer) = match original {
@@ -152,7 +156,7 @@ struct Writer<'a> {
     plan: &'a Plan,
     index: u32,
     state: u32,
-    /// For each site, the block that an unwind leaves.
+    /// For each site, the block that an unwind leaves. Empty if the only site saves the frame itself.
     unwind: Vec<Label>,
     /// Holds the site's number during a rewind, if more than one place needs it.
     site_local: Option<u32>,
@@ -166,8 +170,6 @@ struct Writer<'a> {
 enum Form {
     /// It resumes in itself.
     Plain,
-    /// The same, with hints that suspensions are rare.
-    Hinted,
     /// The two halves of a function that is split.
     Lean,
     Copy,
@@ -185,7 +187,9 @@ impl Writer<'_> {
                 Kind::Site(site) => rest = self.site(site as usize, op, after),
                 Kind::End(Label::FUNCTION) => {
                     self.encoder.note_origin(op);
-                    if !ops.iter().rev().nth(1).is_some_and(|last| last.kind.is_terminator()) {
+                    let falls_through =
+                        !ops.iter().rev().nth(1).is_some_and(|last| last.kind.is_terminator());
+                    if falls_through && !self.unwind.is_empty() {
                         self.encoder.code.sink().return_();
                     }
                 }
@@ -197,7 +201,7 @@ impl Writer<'_> {
     /// Reads the state, for a branch that is taken only during a suspension.
     fn test_state(&mut self) {
         self.encoder.code.sink().global_get(self.state);
-        if matches!(self.form, Form::Hinted | Form::Lean) && crate::knob("NOHINT") == 0 {
+        if self.encoder.context.options.optimize == Optimize::Speed && self.form != Form::Copy {
             self.encoder.code.unlikely();
         }
     }

@@ -1,10 +1,18 @@
 //! A call that may suspend, and the check after it.
 
-use wasm_encoder::Instruction;
+use wasm_encoder::{BlockType, Instruction};
 
 use super::{Form, Writer};
-use crate::ir::{Callee, Effect, Helper, Kind, Label, Op, Site, Symbol, opcode};
+use crate::Context;
+use crate::ir::{Body, Callee, Effect, Helper, Kind, Label, Op, Site, Symbol, opcode};
 use crate::layout::Fixed;
+use crate::plan::{Plan, SITE_BIAS};
+
+/// Whether the frame is saved just after the function's only site, which is shorter than a branch.
+/// In a loop that would be in the way, and an unwind that throws must be outside any handler.
+pub(super) fn saves_in_place(context: &Context, body: &Body, plan: &Plan) -> bool {
+    body.sites.len() == 1 && plan.regions.all.len() == 1 && !context.analysis.unwinds_by_throwing
+}
 
 impl Writer<'_> {
     /// Writes a site, and returns the instructions `after` it that are still to be written.
@@ -20,7 +28,13 @@ impl Writer<'_> {
 
         self.push_number(number);
         self.test_state();
-        self.encoder.branch(Instruction::BrIf, self.unwind[index]);
+        let Some(&unwind) = self.unwind.get(index) else {
+            self.encoder.code.sink().if_(BlockType::Empty);
+            self.save_frame(&[]);
+            self.encoder.code.sink().return_().end();
+            return after;
+        };
+        self.encoder.branch(Instruction::BrIf, unwind);
 
         let drops =
             after.iter().take_while(|op| matches!(op.kind, Kind::Copied { effect: Effect::Drop, .. }));
@@ -36,7 +50,7 @@ impl Writer<'_> {
 
     fn push_number(&mut self, number: u32) {
         if self.is_numbered {
-            self.encoder.code.sink().i32_const(number as i32);
+            self.encoder.code.sink().i32_const(number as i32 - SITE_BIAS);
         }
     }
 

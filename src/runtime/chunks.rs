@@ -7,7 +7,7 @@ use wasm_encoder::{InstructionSink, ValType};
 use super::{Definition, Needs};
 use crate::analyse::Target;
 use crate::ir::Code;
-use crate::plan::{Chunk, Head};
+use crate::plan::{Chunk, Head, SITE_BIAS};
 use crate::read::Signature;
 
 /// Takes the site's number if there is one, the locals, and the function's index if it is a head.
@@ -19,7 +19,9 @@ pub(super) fn save(chunk: Chunk, memory: Target, needs: &Needs) -> Definition {
 
     let mut code = Code::with_locals(&[memory.pointer()]);
     match chunk.head {
-        Some(Head::NumberedSite) => _ = code.sink().local_get(0).local_get(address - 1),
+        Some(Head::NumberedSite) => {
+            _ = code.sink().local_get(0).i32_const(SITE_BIAS).i32_add().local_get(address - 1)
+        }
         Some(Head::OnlySite) => _ = code.sink().i32_const(0).local_get(address - 1),
         None => {}
     }

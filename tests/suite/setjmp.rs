@@ -1,5 +1,8 @@
 //! `--lower-setjmp`.
 
+use std::path::Path;
+use std::process::Command;
+
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use wasm_asyncify::{Options, StackPointer};
@@ -7,7 +10,7 @@ use wasm_asyncify::{Options, StackPointer};
 use crate::support::clang::WASI;
 use crate::support::folder::Folder;
 use crate::support::rig::{self, Rig};
-use crate::support::{list, node, refusal, rewritten, seeds};
+use crate::support::{files, list, machine, node, refusal, rewritten, root, seeds, stem};
 
 const IMPORTS: &str = r#"(import "env" "setjmp" (func $setjmp (param i32) (result i32)))
     (import "env" "longjmp" (func $longjmp (param i32 i32)))
@@ -166,4 +169,54 @@ fn random_programs_agree_with_their_native_builds() {
         assert_eq!(String::from_utf8(output).unwrap(), expected);
         expected.matches("jump").count() as u64
     });
+}
+
+#[test]
+fn lua_runs_with_exceptions_disabled_as_it_does_natively() {
+    use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
+    let (folder, example) = (Folder::with(&[]), root().join("examples/lua"));
+    let metadata = folder.exit_with(
+        0,
+        Command::new(env!("CARGO"))
+            .args(["metadata", "--format-version=1", "--manifest-path"])
+            .arg(root().join("Cargo.toml")),
+    );
+    let metadata: serde_json::Value = serde_json::from_slice(&metadata.0).unwrap();
+    let package =
+        metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "lua-src").unwrap();
+    let versions =
+        Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("").read_dir().unwrap();
+    let lua = versions.map(|entry| entry.unwrap().path()).find(|path| stem(path) == "lua-5.4").unwrap();
+
+    folder.exit_with(
+        0,
+        Command::new("clang-19")
+            .arg("-I")
+            .arg(&lua)
+            .args(files(&lua, "c"))
+            .arg(example.join("main.c"))
+            .args(["-lm", "-o", "native"]),
+    );
+    let script = || std::fs::File::open(example.join("errors.lua")).unwrap();
+    let (expected, _) = folder.exit_with(0, Command::new(folder.path("native")).stdin(script()));
+    folder.exit_with(0, Command::new(example.join("build.sh")).arg(&lua).arg("lua.wasm"));
+    folder.succeed("lua.wasm --lower-setjmp --ignore-imports -o lua.wasm");
+
+    let engine = wasmtime::Engine::new(machine::config().wasm_exceptions(false)).unwrap();
+    let (input, output) = (
+        MemoryInputPipe::new(std::fs::read(example.join("errors.lua")).unwrap()),
+        MemoryOutputPipe::new(1 << 16),
+    );
+    let mut store = wasmtime::Store::new(
+        &engine,
+        wasmtime_wasi::WasiCtx::builder().stdin(input).stdout(output.clone()).build_p1(),
+    );
+    let mut linker = wasmtime::Linker::new(&engine);
+    wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |wasi| wasi).unwrap();
+    let instance = linker
+        .instantiate(&mut store, &wasmtime::Module::new(&engine, folder.read("lua.wasm")).unwrap())
+        .unwrap();
+    instance.get_typed_func::<(), ()>(&mut store, "_start").unwrap().call(&mut store, ()).unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.contents()), String::from_utf8_lossy(&expected));
+    assert!(expected.ends_with(b"closed\ntrue\tdead\n"));
 }

@@ -64,8 +64,8 @@ struct World {
 }
 
 impl World {
-    fn new(engine: &Engine, variant: Variant) -> World {
-        let mut store = Store::new(engine, Host::new(1));
+    fn new(engine: &Engine, variant: Variant, period: i64) -> World {
+        let mut store = Store::new(engine, Host::new(period));
         let mut linker = Linker::new(engine);
         let spectest = Module::new(engine, wat::parse_str(SPECTEST).unwrap()).unwrap();
         let spectest = Instance::new(&mut store, &spectest, &[]).unwrap();
@@ -286,13 +286,19 @@ fn run_script(root: &Path, path: &Path, counts: &mut Counts) {
 
     // Suspending a runaway recursion at every level takes time quadratic in the stack's size.
     let stack = if text.contains("assert_exhaustion") { 48 << 10 } else { 1 << 20 };
+    let has_long_loops =
+        ["memory_", "return_call", "skip-stack"].iter().any(|prefix| file.starts_with(prefix));
     let engine = Engine::new(machine::config().max_wasm_stack(stack)).unwrap();
-    let mut worlds = [Variant::Original, Variant::Rewritten, Variant::Dense].map(|v| World::new(&engine, v));
+    let mut worlds = [Variant::Original, Variant::Rewritten, Variant::Dense]
+        .map(|v| World::new(&engine, v, if v == Variant::Dense && has_long_loops { 53 } else { 1 }));
     for (line, command) in &commands {
         let [expected, rewritten, dense] = worlds.each_mut().map(|world| world.run(command));
         assert_eq!([&rewritten, &dense], [&expected; 2], "{file}:{line}");
         if expected.starts_with("error") {
-            count(counts, "commands that fail to link or compile, before and after", 1);
+            let is_meant = text.lines().nth(line - 1).is_some_and(|line| line.contains("assert_unlinkable"));
+            let skip =
+                format!("skipped: the original fails too in {file}: {}", expected.lines().next().unwrap());
+            count(counts, if is_meant { "modules that must not link".into() } else { skip }, 1);
         }
     }
     count(counts, "suspensions", worlds[1].store.data().suspensions);

@@ -1,0 +1,16 @@
+// The time and the bytes that suspending a real stack takes, by torture.mjs. It fails if a checksum changes.
+//   scripts/bench switch [NAME...] [--alone]
+import { execFileSync } from 'node:child_process';
+import { BINARYEN, OURS, root, table } from './common.mjs';
+
+const given = process.argv.slice(2).filter((word) => word !== '--alone');
+const tools = Object.entries({ Binaryen: BINARYEN, default: OURS, '--optimize speed': [...OURS, '--optimize', 'speed'] });
+const wanted = tools.slice(process.argv.includes('--alone') ? 1 : 0);
+const rows = (given.length ? given : ['lua', 'quickjs', 'sqlite', 'ruff']).map((name) => [
+  name,
+  ...wanted.map(([, command]) => {
+    const result = JSON.parse(execFileSync(process.execPath, [root('benches/torture.mjs'), name, '--', ...command]));
+    return `${result.ns_per_switch} ns, ${result.mean_bytes} B`;
+  }),
+]);
+table(['a suspension', ...wanted.map(([tool]) => tool)], rows);
