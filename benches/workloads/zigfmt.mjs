@@ -1,5 +1,5 @@
 // zig fmt (Zig): format generated Zig.
-import { format, initSync } from '@wasm-fmt/zig_fmt';
+import { pathToFileURL } from 'node:url';
 import { checksum, pkgPath, repeat } from '../common.mjs';
 
 export const wasmPath = pkgPath('@wasm-fmt/zig_fmt/zig_fmt.wasm');
@@ -10,6 +10,8 @@ pub fn add(self:*@This(),id:u32)!bool{for(self.items,0..)|item,k|{if(item==id an
 return switch(id%3){0=>true,else=>false};}};`);
 
 export async function load(bytes) {
-  initSync(bytes);
+  // The package's entry for Node takes no bytes.
+  const { default: init, format } = await import(pathToFileURL(pkgPath('@wasm-fmt/zig_fmt/zig_fmt.js')));
+  await init(bytes);
   return () => checksum(format(SOURCE));
 }

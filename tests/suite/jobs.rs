@@ -40,7 +40,7 @@ fn files_arguments_and_the_environment_come_back() {
     assert!(folder.fail("resume snap plain.wasm").contains("another module"));
 
     fs::rename(folder.path("data"), folder.path("moved")).unwrap();
-    folder.succeed("resume snap job.wasm --dir moved::data --stop-after 70000");
+    folder.succeed("resume snap job.wasm --dir moved::data --stop-after 20000");
     for _ in 0..2 {
         folder.exit_with(42, &mut folder.command("resume snap job.wasm --dir moved::data"));
         assert_eq!(folder.read("moved/out"), expected);

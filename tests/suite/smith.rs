@@ -90,6 +90,7 @@ fn import(store: &mut Store<Host>, ty: FuncType) -> Func {
 fn run(wasm: &[u8], period: Option<i64>) -> Option<(Vec<String>, u64)> {
     let module = Module::new(&ENGINE, wasm).unwrap();
     let mut store = Store::new(&ENGINE, Host::new(period.unwrap_or(0)));
+    store.data_mut().most_suspensions = Some(2_000_000);
     let imports = module.imports().map(|wanted| match wanted.ty() {
         ExternType::Func(ty) => Some(import(&mut store, ty).into()),
         other => other.default_value(&mut store).ok(),

@@ -57,6 +57,8 @@ pub struct Host {
     pub suspensions: u64,
     /// How many pause points pass between suspensions.
     pub period: i64,
+    /// A guest that suspends this often is taken to be stuck.
+    pub most_suspensions: Option<u64>,
     pub may_suspend: bool,
     pub is_suspended: bool,
     /// Instances that call each other are all suspended together, each into its own buffer.
@@ -141,6 +143,7 @@ pub fn has_paused(mut store: impl AsContextMut<Data = Host>) -> Result<bool> {
     if !host.may_suspend || host.attached.is_empty() {
         return Ok(true);
     }
+    ensure!(host.most_suspensions.is_none_or(|most| host.suspensions < most), "it never ends");
     host.is_suspended ^= true;
     if host.is_suspended {
         host.suspensions += 1;
