@@ -46,7 +46,7 @@ test('a plain value does not unwind, and a promise calls the import once', async
 test("stacks of every depth suspend, and the guest's memory is never seen changed", async () => {
   let expected;
   const check = () => assert.deepEqual(Buffer.from(exports.memory.buffer), expected);
-  const wait = async (value) => (check(), await 0, check(), exports.memory.grow(0), value);
+  const wait = async (value) => (check(), await Promise.resolve(), check(), exports.memory.grow(0), value);
   const { exports } = await load(BASIC, { wait });
   expected = Buffer.from(new Uint8Array(exports.memory.buffer).map((_, index) => index * 7 + 1));
   new Uint8Array(exports.memory.buffer).set(expected);
@@ -56,7 +56,7 @@ test("stacks of every depth suspend, and the guest's memory is never seen change
 
 test('memories that are imported, empty, absent or grown meanwhile', async () => {
   const memory = new WebAssembly.Memory({ initial: 1 });
-  const wait = async (value) => (await 0, memory.grow(1), value);
+  const wait = async (value) => (await Promise.resolve(), memory.grow(1), value);
   for (const declaration of ['(import "env" "memory" (memory 1))', '(memory (export "m") 0)', '']) {
     assert.equal(await (await load(WAIT + declaration + DEEP, { wait, memory })).exports.deep(1000), 500507);
   }

@@ -1,6 +1,6 @@
 //! The rewriting options as command-line arguments. Every command that rewrites shares them.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{System, read_text};
 use crate::{Globals, Memory, Optimize, Options, StackPointer, parse_list};
@@ -80,18 +80,27 @@ impl Arguments {
             let lists = values.iter().map(|value| read_list(system, value));
             Ok(lists.collect::<Result<Vec<_>>>()?.concat())
         };
+        // An empty file would otherwise turn all instrumentation off without a word.
+        let whole_list = |option: &str, values: &Option<Vec<String>>| {
+            let patterns = values.as_ref().map(list).transpose()?;
+            ensure!(
+                patterns != Some(Vec::new()),
+                "the list of {option} is empty; to rule out all imports, use --ignore-imports"
+            );
+            Ok(patterns)
+        };
         Ok(Options {
             imports: if self.ignore_imports {
                 Some(Vec::new())
             } else {
-                self.imports.as_ref().map(list).transpose()?
+                whole_list("--imports", &self.imports)?
             },
             ignore_indirect: self.ignore_indirect,
             closed_tables: self.closed_tables,
             add: list(&self.add)?,
             propagate_add: self.propagate_add,
             remove: list(&self.remove)?,
-            only: self.only.as_ref().map(list).transpose()?,
+            only: whole_list("--only", &self.only)?,
             memory: match (&self.memory, self.own_memory) {
                 (Some(name), _) => Memory::Named(name.clone()),
                 (None, Some(pages)) => Memory::Own { pages },

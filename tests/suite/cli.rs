@@ -74,6 +74,7 @@ fn a_failure_is_one_message_and_leaves_the_output_alone() {
         ("bad.wasm -o out.wasm", "truncated"),
         ("missing.wasm -o out.wasm", "cannot read missing.wasm"),
         ("ok.wat --only @missing.txt -o out.wasm", "cannot read the list"),
+        ("ok.wat --imports , -o out.wasm", "the list of --imports is empty"),
         ("ok.wat --memory heap -o out.wasm", "no memory called \"heap\""),
         ("ok.wat -o missing/out.wasm", "cannot write missing/out.wasm"),
     ];

@@ -12,7 +12,7 @@ use crate::support::{node, payloads, rewritten};
 
 /// The start of the code, and the offsets of the stores and the calls through tables in each function.
 /// The rewrite keeps those, in their order, and adds none to the input's functions.
-fn landmarks(wasm: &[u8]) -> (usize, Vec<Vec<usize>>) {
+pub fn landmarks(wasm: &[u8]) -> (usize, Vec<Vec<usize>>) {
     let (mut start, mut functions) = (0, Vec::new());
     for payload in payloads(wasm) {
         match payload {

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::debug_info::{check_dwarf, check_source_map};
+use crate::debug_info::{check_dwarf, check_source_map, landmarks};
 use crate::support::folder::Folder;
 use crate::support::{custom_section, root};
 
@@ -73,19 +73,16 @@ fn debug_information_stays_right() {
     // Through the stand-in's three steps, a trap is still found on its line.
     let source = "#include <emscripten.h>\nint main() {\n  emscripten_sleep(1);\n  __builtin_trap();\n}\n";
     std::fs::write(folder.path("trap.c"), source).unwrap();
-    emcc(&folder, Asyncify::Ours, "trap.c -O2 -gsource-map -sASYNCIFY -o main.js");
-    let trace = String::from_utf8(
-        Command::new(root().join(".tools/node/bin/node"))
-            .arg(folder.path("main.js"))
-            .output()
-            .unwrap()
-            .stderr,
-    )
-    .unwrap();
+    emcc(&folder, Asyncify::Ours, "trap.c -O2 -g -gsource-map -sASYNCIFY -o main.js");
+    let trace = folder.exit_with(1, Command::new(root().join(".tools/node/bin/node")).arg("main.js")).1;
     let offset = trace
         .split("]:0x")
         .nth(1)
         .and_then(|rest| usize::from_str_radix(rest.split([')', '\n']).next()?, 16).ok());
     let job = serde_json::json!({ "path": folder.path("main.wasm.map"), "offsets": [offset.unwrap()] });
     assert_eq!(crate::support::node::run("source-map.mjs", &job)[0], "trap.c:3:2");
+    let address = offset.unwrap() - landmarks(&folder.read("main.wasm")).0;
+    assert!(
+        folder.run("llvm-symbolizer-19", &format!("--obj=main.wasm {address:#x}")).contains("trap.c:4:3")
+    );
 }

@@ -60,7 +60,8 @@ fn the_output_does_not_depend_on_the_number_of_threads() {
 fn the_programs_have_functions_that_are_split_for_speed() {
     let options = Options { optimize: Optimize::Speed, ..Options::default() };
     let splits = |&seed: &u64| {
-        let text = wasmprinter::print_bytes(rewritten(generate(seed, Exceptions::Standard), &options)).unwrap();
+        let text =
+            wasmprinter::print_bytes(rewritten(generate(seed, Exceptions::Standard), &options)).unwrap();
         text.contains("(func $asyncify.resume.f")
     };
     assert!((0..20).filter(splits).count() >= 10);

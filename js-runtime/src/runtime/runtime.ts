@@ -1,7 +1,7 @@
 // Runs the calls of one instance: starts them, suspends them in imports, and resumes them.
 import type { AnyFunction, Controls, Description } from './description.js';
-import { isOnTop, Stacks } from './stacks.js';
-import { type Suspender, Task } from './task.js';
+import { Stacks } from './stacks.js';
+import { isOnTop, type Suspender, Task } from './task.js';
 import { Window } from './window.js';
 
 const NORMAL = 0;

@@ -4,7 +4,7 @@
 // a suspended call, which then cannot resume until the newer one has ended. Copying stacks out instead
 // would not do: a pending import may write to its caller's variables at any time.
 import type { StackDescription } from './description.js';
-import type { Task } from './task.js';
+import { isOnTop, type Task } from './task.js';
 import type { Window } from './window.js';
 
 /** LLVM lets a leaf function use 128 bytes below the stack pointer. */
@@ -61,8 +61,8 @@ export class Stacks {
     const main = this.all[0]!;
     const stack = task.stack!;
     const isMainFree = !main.tasks.length;
-    if (outer) outer.stackPointer = this.window.stackPointer(0);
-    else if (isMainFree) main.top = this.window.stackPointer(0);
+    if (outer && isOnTop(outer)) outer.stackPointer = this.window.stackPointer(0);
+    if (!outer && isMainFree) main.top = this.window.stackPointer(0);
     if (task.suspender) return;
     if (outer || !isMainFree) this.window.stackPointer(this.#free(stack));
     stack.tasks.push(task);
@@ -84,7 +84,3 @@ export class Stacks {
   }
 }
 
-export function isOnTop(task: Task): boolean {
-  const tasks = task.stack?.tasks;
-  return !tasks || tasks[tasks.length - 1] === task;
-}

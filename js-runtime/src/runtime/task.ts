@@ -36,3 +36,9 @@ export class Task {
     readonly signal?: AbortSignal,
   ) {}
 }
+
+/** Whether no newer call has its variables just below this one's. */
+export function isOnTop(task: Task): boolean {
+  const tasks = task.stack?.tasks;
+  return !tasks || tasks[tasks.length - 1] === task;
+}

@@ -3,7 +3,7 @@
 // No guest code runs during an unwind or a rewind, so the window can be anywhere: its contents are put
 // back afterwards. Only in a shared memory, where other threads do run, must it be a place of our own.
 import type { AnyFunction, Controls } from './description.js';
-import type { Task } from './task.js';
+import { isOnTop, type Task } from './task.js';
 
 // In words of 4 bytes.
 const POSITION = 4;
@@ -126,7 +126,9 @@ export class Window {
 
   stopUnwind(task: Task): void {
     this.#dirty += this.#drain(task);
-    task.stackPointer = this.#close();
+    const stackPointer = this.#close();
+    // Under a newer call, the pointer has been moved out of that one's way.
+    if (isOnTop(task)) task.stackPointer = stackPointer;
   }
 
   startRewind(task: Task, setsStackPointer: boolean): void {

@@ -152,7 +152,7 @@ impl<'a, 'd> Converter<'a, 'd> {
                     _,
                 ) => continue,
                 (dw::DW_AT_high_pc, _) => {
-                    AttributeValue::Udata(extent.as_ref().map_or(0, |range| range.end - range.start))
+                    AttributeValue::Data4(extent.as_ref().map_or(0, |range| (range.end - range.start) as u32))
                 }
                 (_, gimli::AttributeValue::Exprloc(expression))
                     if let Some(moved) = self.global(*expression, unit) =>
