@@ -26,22 +26,24 @@ const runtimes = {
 
 const COUNT = 50_000;
 const measures = {
-  ...Object.fromEntries([1, 10, 100].map((depth) => [`an await at depth ${depth}`, ({ run }) => run(depth - 1, COUNT)])),
+  ...Object.fromEntries([1, 10, 50, 100].map((depth) => [`an await at depth ${depth}`, ({ run }) => run(depth - 1, COUNT)])),
   async 'a call that does not suspend'({ add }) {
     for (let call = 0; call < COUNT; call++) await add(call);
   },
 };
 const rows = [];
 for (const [name, measure] of Object.entries(measures)) {
+  // Its buffer has 1,000 bytes, and a deeper stack corrupts memory.
+  const overflows = (index) => index === 0 && name.endsWith('100');
   const times = Object.values(runtimes).map(() => []);
   for (let round = 0; round < 11; round++) {
     for (const [index, exports] of Object.values(runtimes).entries()) {
       const start = performance.now();
-      await measure(exports);
+      if (!overflows(index)) await measure(exports);
       times[index].push(((performance.now() - start) * 1e6) / COUNT);
     }
   }
-  rows.push([name, ...times.map((each) => median(each).toFixed(0))]);
+  rows.push([name, ...times.map((each, index) => (overflows(index) ? 'overflows' : median(each).toFixed(0)))]);
 }
 table(['ns', ...Object.keys(runtimes)], rows);
 

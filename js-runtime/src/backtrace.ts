@@ -1,5 +1,6 @@
 // Reads saved stacks: which functions are on them.
 import { runtimes } from './runtime/link.js';
+import { framesOf } from './runtime/window.js';
 
 export interface Frame {
   /** The function's index, which is the same before and after the rewrite. */
@@ -78,7 +79,7 @@ export class Backtraces {
   /** The stack of each call that is suspended in an instance of the runtime. */
   suspended(instance: WebAssembly.Instance): Frame[][] {
     const tasks = [...(runtimes.get(instance)?.tasks ?? [])].filter((task) => task.suspender);
-    return tasks.map(({ frames, words }) => this.decode(frames!.subarray(0, words)));
+    return tasks.map((task) => this.decode(framesOf(task)));
   }
 
   /** Decodes every stack that an instance of the runtime saves from now on. */
@@ -89,7 +90,7 @@ export class Backtraces {
     const stopUnwind = window.stopUnwind.bind(window);
     window.stopUnwind = (task) => {
       stopUnwind(task);
-      this.decode(task.frames!.subarray(0, task.words));
+      this.decode(framesOf(task));
     };
   }
 

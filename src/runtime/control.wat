@@ -80,6 +80,8 @@
 
 ;; The position, with at least `$size` bytes of frames in memory below it.
 (func $top (param $size ptr) (result ptr)
+  (if (i32.ne (global.get $state) (i32.const 2))
+    (then (call $trap_called_while_unwinding)))
   (if (ptr.lt_u (ptr.load (global.get $data)) (ptr.add (global.get $floor) (local.get $size)))
     (then (drop (call $slide_window))))
   (ptr.load (global.get $data)))
@@ -99,25 +101,26 @@
     ))
   (local.get $at))
 
-;; Returns the site's number and the chunk's address.
-(func $pop_head (param $function i32) (param $size ptr) (result i32 ptr) (local $word i32)
-  (local.set $word (call $next_word))
-  (if (i32.ne (i32.rem_u (local.get $word) (i32.const {FUNCTIONS})) (local.get $function))
+;; Returns the site's number and the chunk's address. It runs for every frame, so it seldom calls out.
+(func $pop_head (param $function i32) (param $size ptr) (result i32 ptr)
+  (local $top ptr) (local $word i32) (local $site i32)
+  (local.set $top (ptr.load (global.get $data)))
+  (if (i32.or (i32.ne (global.get $state) (i32.const 2))
+        (ptr.lt_u (local.get $top) (ptr.add (global.get $floor) (local.get $size))))
+    (then (local.set $top (call $top (local.get $size)))))
+  (local.set $word (i32.xor (i32.const -1) (i32.load (ptr.sub (local.get $top) (ptr.const 4)))))
+  (local.set $site (i32.div_u (local.get $word) (i32.const {FUNCTIONS})))
+  (if (i32.or (i32.ge_u (local.get $site) (i32.const {SITES}))
+        (i32.ne (local.get $word) (i32.add (i32.mul (local.get $site) (i32.const {FUNCTIONS})) (local.get $function))))
     (then (call $trap_rewound_into_wrong_function)))
-  (call $read_handle (ptr.sub (call $top (ptr.const 12)) (ptr.const 12))) ;; [references]
-  (i32.div_u (local.get $word) (i32.const {FUNCTIONS}))
-  (call $pop (local.get $size)))
+  (call $read_handle (ptr.sub (local.get $top) (ptr.const 12))) ;; [references]
+  (ptr.store (global.get $data) (local.tee $top (ptr.sub (local.get $top) (local.get $size))))
+  (local.get $site)
+  (local.get $top))
 
 (func $next_function (result i32)
-  (i32.rem_u (call $next_word) (i32.const {FUNCTIONS})))
-
-(func $next_word (result i32) (local $word i32)
-  (if (i32.ne (global.get $state) (i32.const 2))
-    (then (call $trap_called_while_unwinding)))
-  (local.set $word (i32.xor (i32.const -1) (i32.load (ptr.sub (call $top (ptr.const 4)) (ptr.const 4)))))
-  (if (i32.ge_u (local.get $word) (i32.const {WORDS}))
-    (then (call $trap_rewound_into_wrong_function)))
-  (local.get $word))
+  (i32.rem_u (i32.xor (i32.const -1) (i32.load (ptr.sub (call $top (ptr.const 4)) (ptr.const 4))))
+    (i32.const {FUNCTIONS})))
 
 ;; Holds the function that a suspended indirect call had entered, for the moment of calling it again.
 (table $callee 1 1 funcref)

@@ -25,7 +25,7 @@ pub(super) fn text(context: &Context, needs: &Needs) -> String {
         ("HEADER", (2 * memory.pointer_bytes()).to_string()),
         ("STACK", stack_type.into()),
         ("FUNCTIONS", functions.to_string()),
-        ("WORDS", (u64::from(functions) * u64::from(needs.most_sites)).to_string()),
+        ("SITES", needs.most_sites.to_string()),
     ];
     let mut flags = Vec::new();
     flags.extend(stack_pointer.map(|_| "stack"));

@@ -91,7 +91,7 @@ export class Runtime {
         if (task && this.window.slide(task, this.#state === REWINDING)) return unwinding();
         if (this.#state === UNWINDING || task?.suspender !== suspender) throw this.#fail(LEFT_OUT);
         const { outcome, value } = task;
-        this.window.stopRewind();
+        this.window.close();
         this.#state = NORMAL;
         task.suspender = task.suspenderArgs = task.outcome = task.value = undefined;
         if (outcome === 'value') return value;
@@ -203,7 +203,7 @@ export class Runtime {
       return result;
     } finally {
       if (this.#state === UNWINDING) window.stopUnwind(task);
-      else if (this.#state === REWINDING) window.stopRewind();
+      else if (this.#state === REWINDING) window.close();
       this.#state = NORMAL;
       this.running = outer;
       current = caller;

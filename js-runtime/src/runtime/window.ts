@@ -15,9 +15,25 @@ const WORDS = 256;
 const HIGH = 2 ** 32;
 const POOLED = 64;
 
+/** Copies at least `words`. Beyond a few, it is quicker to copy all that there are. */
+function copy(from: Int32Array, to: Int32Array, words: number): void {
+  if (words > 24) to.set(from);
+  else for (let index = 0; index < words; index++) to[index] = from[index]!;
+}
+
+/** A task's saved frames. Its array starts as the window does, with room for a header. */
+export const framesOf = ({ frames, words }: Task): Int32Array => frames?.subarray(FRAMES, FRAMES + words) ?? new Int32Array();
+
+export function setFrames(task: Task, frames: Int32Array): void {
+  (task.frames = new Int32Array(Math.max(WORDS, FRAMES + (task.words = frames.length)))).set(frames, FRAMES);
+}
+
 export class Window {
   readonly #backup = new Int32Array(WORDS);
   readonly #pool: Int32Array[] = [];
+  readonly #startUnwind;
+  readonly #startRewind;
+  readonly #stop;
   #view: Int32Array = new Int32Array(0);
   /** Its address, once that has been chosen. */
   place: number | undefined;
@@ -30,7 +46,11 @@ export class Window {
     readonly exports: Controls,
     readonly memory: WebAssembly.Memory,
     readonly is64: boolean,
-  ) {}
+  ) {
+    this.#startUnwind = exports.asyncify_start_unwind;
+    this.#startRewind = exports.asyncify_start_rewind;
+    this.#stop = exports.asyncify_stop_unwind;
+  }
 
   address(value: number): number | bigint {
     return this.is64 ? BigInt(value) : value;
@@ -67,110 +87,102 @@ export class Window {
     if (this.is64) this.#view[index + 1] = value / HIGH;
   }
 
-  /** Borrows the first `words` of the window, and writes its header. */
-  #open(words: number, stackPointer: number, rank: number): void {
+  /** Borrows the first `words` of the window. */
+  #borrow(words: number): void {
     // A view has no length once the memory has grown.
     if (!this.#view.length) this.#view = new Int32Array(this.memory.buffer, this.#address, WORDS);
+    copy(this.#view, this.#backup, (this.#dirty = words));
+  }
+
+  #writeHeader(used: number, stackPointer: number, rank: number): void {
     const view = this.#view;
-    if (words > 48) this.#backup.set(view);
-    else for (let index = 0; index < words; index++) this.#backup[index] = view[index]!;
-    this.#dirty = words;
     view[0] = view[1] = view[2] = view[3] = -1;
     view[STACK_POINTER + 1] = view[REQUEST] = 0;
     view[RANK] = rank;
-    this.#write(POSITION, this.#address + 4 * FRAMES);
+    this.#write(POSITION, this.#address + 4 * (FRAMES + used));
     this.#write(POSITION + (this.is64 ? 2 : 1), this.#address + 4 * WORDS);
     this.#write(STACK_POINTER, stackPointer);
   }
 
   /** Ends an unwind or a rewind, and returns the stack pointer. */
-  #close(): number {
-    this.exports.asyncify_stop_unwind();
-    const view = this.#view;
+  close(): number {
+    this.#stop();
     const stackPointer = this.#read(STACK_POINTER);
-    if (this.#dirty > 48) view.set(this.#backup);
-    else for (let index = 0; index < this.#dirty; index++) view[index] = this.#backup[index]!;
+    copy(this.#backup, this.#view, this.#dirty);
     return stackPointer;
   }
 
   /** Moves the frames that are in the window to the end of the task's, and returns their size. */
   #drain(task: Task): number {
-    const view = this.#view;
     const used = (this.#read(POSITION) - this.#address) / 4 - FRAMES;
-    let frames = (task.frames ??= this.#pool.pop() ?? new Int32Array(16));
-    const { words } = task;
-    if (words + used > frames.length) {
-      (task.frames = new Int32Array(2 * (words + used))).set(frames);
-      frames = task.frames;
+    const frames = (task.frames ??= this.#pool.pop() ?? new Int32Array(WORDS));
+    const end = FRAMES + task.words;
+    if (end === FRAMES) copy(this.#view, frames, FRAMES + used);
+    else {
+      if (end + used > frames.length) (task.frames = new Int32Array(2 * (end + used))).set(frames);
+      task.frames.set(this.#view.subarray(FRAMES, FRAMES + used), end);
     }
-    for (let index = 0; index < used; index++) frames[words + index] = view[FRAMES + index]!;
     task.words += used;
-    this.#write(POSITION, this.#address + 4 * FRAMES);
     return used;
   }
 
-  #fill(task: Task): void {
-    const view = this.#view;
+  /** Moves the last of a task's frames into the window, over its header too, and returns their size. */
+  #fill(task: Task): number {
     const frames = task.frames!;
     const used = Math.min(task.words, WORDS - FRAMES);
     const first = (task.words -= used);
-    for (let index = 0; index < used; index++) view[FRAMES + index] = frames[first + index]!;
-    this.#write(POSITION, this.#address + 4 * (FRAMES + used));
+    copy(frames.length === WORDS ? frames : frames.subarray(first, first + WORDS), this.#view, FRAMES + used);
+    return used;
   }
 
   startUnwind(task: Task): void {
-    this.#open(WORDS, 0, task.suspender!.rank);
+    this.#borrow(WORDS);
     this.#dirty = FRAMES;
-    this.exports.asyncify_start_unwind(this.#pointer);
+    this.#writeHeader(0, 0, task.suspender!.rank);
+    this.#startUnwind(this.#pointer);
   }
 
   stopUnwind(task: Task): void {
     this.#dirty += this.#drain(task);
-    const stackPointer = this.#close();
+    const stackPointer = this.close();
     // Under a newer call, the pointer has been moved out of that one's way.
     if (isOnTop(task)) task.stackPointer = stackPointer;
   }
 
   startRewind(task: Task, setsStackPointer: boolean): void {
-    this.#open(FRAMES + task.words, setsStackPointer ? task.stackPointer : 0, task.suspender?.rank ?? 0);
-    this.#fill(task);
-    this.exports.asyncify_start_rewind(this.#pointer);
+    this.#borrow(FRAMES + task.words);
+    this.#writeHeader(this.#fill(task), setsStackPointer ? task.stackPointer : 0, task.suspender?.rank ?? 0);
+    this.#startRewind(this.#pointer);
   }
-
-  stopRewind(): void {
-    this.#close();
-  }
-
-
 
   /** Empties or fills the window if that is what the module has called for, and returns whether it had. */
   slide(task: Task, isRewinding: boolean): boolean {
     if (!this.#view[REQUEST]) return false;
-    this.#view[REQUEST] = 0;
     this.#drain(task);
-    if (isRewinding) this.#fill(task);
-    else this.#dirty = WORDS;
+    this.#dirty = WORDS;
+    this.#writeHeader(isRewinding ? this.#fill(task) : 0, 0, task.suspender!.rank);
     return true;
   }
 
   /** Sets the stack pointer, unless given 0, and returns it. */
   stackPointer(value: number): number {
-    this.#open(FRAMES, value, 0);
-    this.exports.asyncify_start_rewind(this.#pointer);
-    return this.#close();
+    this.#borrow(FRAMES);
+    this.#writeHeader(0, value, 0);
+    this.#startRewind(this.#pointer);
+    return this.close();
   }
 
   /** Frees what a task that has ended had kept. */
   release(task: Task): void {
-    const release = this.exports.asyncify_release as AnyFunction | undefined;
     if (!task.frames) return;
+    const release = this.exports.asyncify_release as AnyFunction | undefined;
     if (release) {
       // A task that failed half-way may still have frames, whose top leads to its references.
       this.startRewind(task, false);
       release(this.address(this.#address + 4 * POSITION));
-      this.#close();
+      this.close();
     }
-    if (this.#pool.length < POOLED) this.#pool.push(task.frames);
+    if (this.#pool.length < POOLED && task.frames.length === WORDS) this.#pool.push(task.frames);
     task.frames = undefined;
   }
 }

@@ -1,4 +1,5 @@
 import type { Runtime } from '../runtime/runtime.js';
+import { framesOf } from '../runtime/window.js';
 import { type Argument, type Contents, type Manifest, PAGE, RUN_PAGES } from './format.js';
 import { cannotSave, entries, stateOf } from './state.js';
 
@@ -50,7 +51,7 @@ export function capture(runtime: Runtime, host: unknown): Contents {
   const frames = new Int32Array(tasks.reduce((sum, task) => sum + task.words, 0));
   let at = 0;
   for (const task of tasks) {
-    frames.set(task.frames?.subarray(0, task.words) ?? [], at);
+    frames.set(framesOf(task), at);
     at += task.words;
   }
 

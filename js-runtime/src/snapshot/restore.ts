@@ -1,6 +1,7 @@
 import type { AnyFunction } from '../runtime/description.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { Task } from '../runtime/task.js';
+import { setFrames } from '../runtime/window.js';
 import { isZero } from './capture.js';
 import { type Contents, invalid, PAGE } from './format.js';
 import { replaceEntries, stateOf } from './state.js';
@@ -53,8 +54,7 @@ export function apply(runtime: Runtime, { manifest, frames, runs }: Contents): {
     else {
       task.suspender = fitting(runtime.suspenders.find(({ name }) => name === saved.import));
       task.suspenderArgs = saved.importArguments;
-      task.frames = new Int32Array(frames.buffer.slice(at, (at += saved.frameBytes)));
-      task.words = task.frames.length;
+      setFrames(task, new Int32Array(frames.buffer.slice(at, (at += saved.frameBytes))));
       if (!saved.import) runtime.paused++;
     }
     return { name: saved.export, result: runtime.adopt(task) };
