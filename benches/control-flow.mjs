@@ -2,7 +2,7 @@
 import { median, OURS, root, table } from './common.mjs';
 import { emcc, run } from './toolchains.mjs';
 
-const RUN_WASI = `const wasi = new (require('wasi').WASI)({ version: 'preview1' });
+const RUN_WASI = `const wasi = new (require('wasi').WASI)({ version: 'preview1', args: ['program'], returnOnExit: false });
   wasi.start(new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync('ours.wasm')), wasi.getImportObject()))`;
 
 function times(...args) {

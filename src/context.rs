@@ -17,6 +17,7 @@ pub(crate) struct Context<'a> {
     pub keeps_indices: bool,
     /// Some section refers to code by its offset, so each instruction's move is recorded.
     pub tracks_origins: bool,
+    pub has_dwarf: bool,
     /// What each thunk calls, in the order of their indices.
     pub thunks: Vec<Callee>,
 }
@@ -24,16 +25,17 @@ pub(crate) struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(input: &'a Input<'a>, analysis: &'a Analysis, options: &'a Options) -> Self {
         let layout = Layout::new(input, analysis, options);
+        let has_dwarf = input.custom(".debug_info").is_some();
         Context {
             input,
             analysis,
             options,
             keeps_indices: layout.keeps_indices(input),
             layout,
-            tracks_origins: options.source_map.is_some()
-                || [crate::write::HINTS_SECTION, ".debug_info"]
-                    .iter()
-                    .any(|name| input.custom(name).is_some()),
+            tracks_origins: has_dwarf
+                || options.source_map.is_some()
+                || input.custom(crate::write::HINTS_SECTION).is_some(),
+            has_dwarf,
             thunks: analysis.tail_calls.thunks.keys().copied().collect(),
         }
     }

@@ -60,8 +60,8 @@ pub(super) fn lower<'a>(
     if body.sites.is_empty() {
         return Ok(None);
     }
-    plan::prepare(body);
-    let plan = plan::plan(context, body);
+    let saved = plan::prepare(context, body);
+    let plan = plan::plan(context, body, &saved);
     let changes = changed_locals(body);
     let live = plan.frame.chunks.iter().flat_map(|(_, locals)| locals).chain(&plan.frame.references);
     let targets = Targets::new(context, body, live.copied().filter(|&local| changes[local as usize]));

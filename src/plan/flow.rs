@@ -4,6 +4,9 @@ use crate::ir::{Body, Effect, Kind, Label, Shape};
 
 pub(super) type Block = u32;
 
+/// Block 0 is the function's exit.
+pub(super) const ENTRY: Block = 1;
+
 pub(super) struct Flow {
     pub block_count: u32,
     /// From where to where control may go, by an exception too.
@@ -35,9 +38,8 @@ struct Blocks {
 impl Flow {
     pub fn new(body: &Body) -> Flow {
         let flow = Flow { block_count: 2, edges: Vec::new(), accesses: Vec::new(), sites: Vec::new() };
-        // Block 0 is the function's exit.
         let constructs = vec![Blocks::default(); body.labels.len()];
-        let mut builder = Builder { body, flow, constructs, current: 1, handler: None };
+        let mut builder = Builder { body, flow, constructs, current: ENTRY, handler: None };
         body.ops.iter().for_each(|op| builder.op(op.kind));
         builder.flow
     }

@@ -8,26 +8,24 @@
 //! The equations are solved for 64 locals at a time, so memory is linear in the size of the
 //! function. A block is revisited only when its set has grown, which it can do 64 times.
 
-use super::flow::{Access, Block, Flow};
+use super::flow::{Access, Block, ENTRY, Flow};
 use crate::ir::{Body, Kind, is_non_nullable};
 
-/// For each local, whether some site needs it.
-pub(super) fn saved_locals(body: &Body) -> Vec<bool> {
-    let mut saved = vec![false; body.locals.len()];
-    each_live_set(body, |first, sets| {
-        let at_sites = sets.fold(0, |all, set| all | set);
-        for (bit, saved) in saved[first as usize..].iter_mut().take(64).enumerate() {
-            *saved = at_sites >> bit & 1 == 1;
-        }
-    });
-    each_replayed_read(body, |_, local| saved[local as usize] = true);
-    saved
+pub(super) struct Liveness {
+    flow: Flow,
+    predecessors: Predecessors,
+}
+
+/// Which of 64 locals are live.
+pub(super) struct Solution {
+    pub at_entry: u64,
+    pub live_out: Vec<u64>,
 }
 
 /// For each site, those of `locals` that it does not need, in ascending order.
 pub(crate) fn dead_at_sites(body: &Body, locals: &[u32]) -> Vec<Vec<u32>> {
     let mut needed = vec![vec![0u64; body.locals.len().div_ceil(64)]; body.sites.len()];
-    each_live_set(body, |first, sets| {
+    Liveness::new(body).each_live_set(|first, sets| {
         needed.iter_mut().zip(sets).for_each(|(words, set)| words[first as usize / 64] = set)
     });
     each_replayed_read(body, |site, local| needed[site][local as usize / 64] |= 1 << (local % 64));
@@ -39,50 +37,77 @@ pub(crate) fn dead_at_sites(body: &Body, locals: &[u32]) -> Vec<Vec<u32>> {
     needed.into_iter().map(dead).collect()
 }
 
-/// Gives `visit` the first of 64 locals, and for each site which of them are live after it.
-fn each_live_set(body: &Body, mut visit: impl FnMut(u32, &mut dyn Iterator<Item = u64>)) {
-    let mut flow = Flow::new(body);
-    let predecessors = Predecessors::new(&mut flow);
-    if body.locals.len() > 64 {
-        flow.accesses.sort_by_key(|access| access.local / 64);
+impl Liveness {
+    pub fn new(body: &Body) -> Liveness {
+        let mut flow = Flow::new(body);
+        Liveness { predecessors: Predecessors::new(&mut flow), flow }
     }
-    for accesses in flow.accesses.chunk_by(|a, b| a.local / 64 == b.local / 64) {
-        let live_out = solve(flow.block_count, &predecessors, accesses);
-        visit(accesses[0].local / 64 * 64, &mut flow.sites.iter().map(|&site| live_out[site as usize]));
-    }
-}
 
-fn solve(block_count: u32, predecessors: &Predecessors, accesses: &[Access]) -> Vec<u64> {
-    let empty = vec![0u64; block_count as usize];
-    let (mut live_in, mut writes, mut live_out) = (empty.clone(), empty.clone(), empty);
-    let mut pending = Vec::new();
-    let mut is_pending = vec![false; block_count as usize];
-    for &Access { block, local, is_write } in accesses {
-        let (index, bit) = (block as usize, 1 << (local % 64));
-        if is_write {
-            writes[index] |= bit;
-        } else {
-            live_in[index] |= bit & !writes[index];
-            if !std::mem::replace(&mut is_pending[index], true) {
-                pending.push(block);
+    /// In the order of the instructions, so those of one block are together.
+    pub fn accesses(&self) -> &[Access] {
+        &self.flow.accesses
+    }
+
+    /// For each local, whether some site needs it.
+    pub fn saved_locals(&self, body: &Body) -> Vec<bool> {
+        let mut saved = vec![false; body.locals.len()];
+        self.each_live_set(|first, sets| {
+            let at_sites = sets.fold(0, |all, set| all | set);
+            for (bit, saved) in saved[first as usize..].iter_mut().take(64).enumerate() {
+                *saved = at_sites >> bit & 1 == 1;
             }
+        });
+        each_replayed_read(body, |_, local| saved[local as usize] = true);
+        saved
+    }
+
+    /// Gives `visit` the first of 64 locals, and for each site which of them are live after it.
+    fn each_live_set(&self, mut visit: impl FnMut(u32, &mut dyn Iterator<Item = u64>)) {
+        let mut accesses = self.flow.accesses.clone();
+        accesses.sort_by_key(|access| access.local / 64);
+        for accesses in accesses.chunk_by(|a, b| a.local / 64 == b.local / 64) {
+            let live_out = self.solve(accesses).live_out;
+            visit(
+                accesses[0].local / 64 * 64,
+                &mut self.flow.sites.iter().map(|&site| live_out[site as usize]),
+            );
         }
     }
-    while let Some(block) = pending.pop() {
-        is_pending[block as usize] = false;
-        let live = live_in[block as usize];
-        for &predecessor in predecessors.of(block) {
-            let index = predecessor as usize;
-            live_out[index] |= live;
-            let grown = live_in[index] | live & !writes[index];
-            if std::mem::replace(&mut live_in[index], grown) != grown
-                && !std::mem::replace(&mut is_pending[index], true)
-            {
-                pending.push(predecessor);
+
+    /// The locals of `accesses` differ in their low six bits.
+    pub fn solve(&self, accesses: &[Access]) -> Solution {
+        let (block_count, predecessors) = (self.flow.block_count, &self.predecessors);
+        let empty = vec![0u64; block_count as usize];
+        let (mut live_in, mut writes, mut live_out) = (empty.clone(), empty.clone(), empty);
+        let mut pending = Vec::new();
+        let mut is_pending = vec![false; block_count as usize];
+        for &Access { block, local, is_write } in accesses {
+            let (index, bit) = (block as usize, 1 << (local % 64));
+            if is_write {
+                writes[index] |= bit;
+            } else {
+                live_in[index] |= bit & !writes[index];
+                if !std::mem::replace(&mut is_pending[index], true) {
+                    pending.push(block);
+                }
             }
         }
+        while let Some(block) = pending.pop() {
+            is_pending[block as usize] = false;
+            let live = live_in[block as usize];
+            for &predecessor in predecessors.of(block) {
+                let index = predecessor as usize;
+                live_out[index] |= live;
+                let grown = live_in[index] | live & !writes[index];
+                if std::mem::replace(&mut live_in[index], grown) != grown
+                    && !std::mem::replace(&mut is_pending[index], true)
+                {
+                    pending.push(predecessor);
+                }
+            }
+        }
+        Solution { at_entry: live_in[ENTRY as usize], live_out }
     }
-    live_out
 }
 
 /// Gives `visit` each site with each local that is read on the way back into it.

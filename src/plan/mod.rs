@@ -7,6 +7,7 @@ mod operands;
 mod prune;
 mod regions;
 pub(crate) mod sites;
+mod slots;
 
 pub(crate) use frame::{Chunk, Frame, Head, SITE_BIAS};
 pub(crate) use liveness::dead_at_sites;
@@ -22,13 +23,21 @@ pub(crate) struct Plan {
 }
 
 /// Empties the operand stack wherever a rewind has to enter `body`, whose sites are marked.
-pub(crate) fn prepare(body: &mut Body) {
+/// Returns which locals are saved.
+pub(crate) fn prepare(context: &Context, body: &mut Body) -> Vec<bool> {
     crate::lower::params::remove(body);
     operands::clear_stack(body);
+    let liveness = liveness::Liveness::new(body);
+    let mut saved = liveness.saved_locals(body);
+    // DWARF says which variable is in which local.
+    if !context.has_dwarf {
+        slots::share(body, &liveness, &mut saved);
+    }
+    saved
 }
 
 /// Reshapes `body`, which is prepared, so that each site can be reached by branches alone.
-pub(crate) fn plan(context: &Context, body: &mut Body) -> Plan {
-    let frame = Frame::new(context, body, &liveness::saved_locals(body));
+pub(crate) fn plan(context: &Context, body: &mut Body, saved: &[bool]) -> Plan {
+    let frame = Frame::new(context, body, saved);
     Plan { regions: regions::hoist(context.input, body), frame }
 }

@@ -97,10 +97,10 @@ fn instrument(context: &Context, index: u32, mut body: Body, forwards: bool) -> 
         return Ok(Rewritten { code: Some(encoder.code), ..Rewritten::default() });
     }
 
-    plan::prepare(&mut body);
+    let saved = plan::prepare(context, &mut body);
     let is_fast = context.options.optimize == Optimize::Speed;
     let original = (is_fast && context.thunk(index).is_none() && lean::pays(&body)).then(|| body.clone());
-    let plan = plan::plan(context, &mut body);
+    let plan = plan::plan(context, &mut body, &saved);
     if original.is_some() {
         plan::prune(&mut body, &plan.regions.all[0]);
     }

@@ -23,7 +23,7 @@ pub(super) fn copy(
     let data = match (section.name(), &context.options.source_map) {
         // These are written anew.
         ("name" | hints::SECTION, _) => return,
-        (name, _) if dwarf::is_replaced(name) && context.input.custom(".debug_info").is_some() => return,
+        (name, _) if dwarf::is_replaced(name) && context.has_dwarf => return,
         (URL_SECTION, Some(map)) if map.url.is_some() => return,
 
         (URL_SECTION, Some(_)) => Some(section.data().into()),

@@ -67,7 +67,7 @@ pub(crate) fn module(
             }
         }
     }
-    if input.custom(".debug_info").is_some() {
+    if context.has_dwarf {
         match debug::dwarf::moved(context, &moves) {
             Ok(sections) => module.extend(sections),
             Err(error) => warnings.push(Warning::DroppedDwarf(error.to_string())),

@@ -158,6 +158,19 @@ fn a_frame_is_one_word_and_the_live_locals() {
 }
 
 #[test]
+fn locals_that_are_never_live_together_share_a_slot() {
+    let mut rig = Rig::new(
+        r#"(func (export "run") (param $first i32) (result i32) (local $second i32) (local $zero i32)
+             (local.set $second (i32.add (call $pause (i32.const 0)) (local.get $first)))
+             (i32.add (i32.add (call $pause (i32.const 0)) (local.get $second)) (local.get $zero)))"#,
+    );
+    rig.suspend("run", &[40]);
+    assert_eq!(rig.frames().len(), 3);
+    rig.resume("run", HEADER);
+    assert_eq!(rig.resume("run", HEADER), 42);
+}
+
+#[test]
 fn an_uninstrumented_frame_in_the_middle_runs_again() {
     let fields = format!(
         r#"{RUN} (table funcref (elem $middle))

@@ -1,0 +1,71 @@
+//! Makes a frame smaller by merging saved locals that never hold a value at the same time.
+//!
+//! Two locals interfere if one is written while the other is live. Entering the function writes the
+//! parameters. A local is merged into a lower one, so a parameter that is read keeps its place.
+
+use super::flow::Access;
+use super::liveness::Liveness;
+use crate::ir::{Body, Kind};
+
+/// Renames locals in `body`, and takes those that are no longer used out of `saved`.
+pub(super) fn share(body: &mut Body, liveness: &Liveness, saved: &mut [bool]) {
+    let is_candidate = |&local: &u32| saved[local as usize] && !body.locals[local as usize].is_reference();
+    let candidates: Vec<_> = (0..body.locals.len() as u32).filter(is_candidate).collect();
+    let mut renamed: Vec<_> = (0..body.locals.len() as u32).collect();
+    // The temporaries come last, and are the likeliest to fit.
+    for group in candidates.rchunks(64).filter(|group| group.len() > 1) {
+        let conflicts = conflicts(body, liveness, group);
+        // For each slot: its local, and the members of the group that it holds and conflicts with.
+        let mut slots = Vec::<(u32, u64, u64)>::new();
+        for (bit, &local) in group.iter().enumerate() {
+            let fits = |&&mut (slot, members, theirs): &&mut (u32, u64, u64)| {
+                body.locals[slot as usize] == body.locals[local as usize]
+                    && members & conflicts[bit] == 0
+                    && theirs >> bit & 1 == 0
+            };
+            match slots.iter_mut().find(fits) {
+                Some((slot, members, theirs)) => {
+                    (*members, *theirs) = (*members | 1 << bit, *theirs | conflicts[bit]);
+                    (renamed[local as usize], saved[local as usize]) = (*slot, false);
+                }
+                None => slots.push((local, 1 << bit, conflicts[bit])),
+            }
+        }
+    }
+    for op in &mut body.ops {
+        if let Kind::LocalGet(local)
+        | Kind::IgnoredGet(local)
+        | Kind::LocalSet(local)
+        | Kind::LocalTee(local) = &mut op.kind
+        {
+            *local = renamed[*local as usize];
+        }
+    }
+}
+
+/// For each local of `group`, those of the group that are live where it is written.
+fn conflicts(body: &Body, liveness: &Liveness, group: &[u32]) -> Vec<u64> {
+    let mut bits = vec![None; body.locals.len()];
+    (0..).zip(group).for_each(|(bit, &local)| bits[local as usize] = Some(bit));
+    let accesses = liveness
+        .accesses()
+        .iter()
+        .filter_map(|access| Some(Access { local: bits[access.local as usize]?, ..*access }));
+    let accesses: Vec<_> = accesses.collect();
+    let solution = liveness.solve(&accesses);
+
+    let at_entry = |&local: &u32| if (local as usize) < body.params { solution.at_entry } else { 0 };
+    let mut conflicts: Vec<_> = group.iter().map(at_entry).collect();
+    for block in accesses.chunk_by(|a, b| a.block == b.block) {
+        let mut live = solution.live_out[block[0].block as usize];
+        for &Access { local: bit, is_write, .. } in block.iter().rev() {
+            if is_write {
+                conflicts[bit as usize] |= live;
+                live &= !(1 << bit);
+            } else {
+                live |= 1 << bit;
+            }
+        }
+    }
+    conflicts
+}
