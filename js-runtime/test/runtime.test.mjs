@@ -78,6 +78,12 @@ test('memory64', isOld, async () => {
   assert.equal(await (await load(`${WAIT} (memory (export "memory") i64 1) ${DEEP}`, { wait: later })).exports.deep(1000), 500507);
 });
 
+test('a module that uses string builtins', isOld, async () => {
+  const { wasm } = await transform(`(import "wasm:js-string" "length" (func (param externref) (result i32))) ${BASIC}`);
+  const module = await WebAssembly.compile(wasm, { builtins: ['js-string'] });
+  assert.equal(await new Instance(module, { env: { wait: later } }).exports.deep(1000), 500507);
+});
+
 test('i64, multi-value and reference arguments and results', async () => {
   const types = 'i64 f64 externref funcref';
   const source = `(import "env" "echo" (func $echo (param ${types}) (result ${types})))

@@ -15,7 +15,7 @@ impl Inhabited {
         // A struct can be built once each of its non-nullable fields can.
         let mut missing_fields = vec![0; count];
         let mut waiting = vec![Vec::new(); count];
-        for ty in 0..count {
+        for (ty, missing) in missing_fields.iter_mut().enumerate() {
             let Composite::Struct(fields) = types.composite(ty as u32) else { continue };
             for heap in fields.iter().filter_map(|&field| non_nullable(field)) {
                 match heap {
@@ -23,7 +23,7 @@ impl Inhabited {
                     _ if types.is_bottom(heap) => {}
                     _ => continue,
                 }
-                missing_fields[ty] += 1;
+                *missing += 1;
             }
         }
         let mut ready: Vec<_> = (0..count).filter(|&ty| missing_fields[ty] == 0).collect();

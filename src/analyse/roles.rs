@@ -88,7 +88,9 @@ pub(super) fn assign(
             abi::IMPORT_MODULE => our_import(import.name, memory.pointer())?,
             "env" if let Some(jump) = jump() => jump,
             _ => {
-                let may_suspend = lists.suspending_imports[function as usize];
+                // An engine's builtins never suspend, and JavaScript does not see them among the imports.
+                let may_suspend =
+                    lists.suspending_imports[function as usize] && !import.module.starts_with("wasm:");
                 roles.push(if may_suspend { Role::SuspendingImport } else { Role::Import });
                 continue;
             }

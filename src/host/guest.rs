@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use wasmtime::error::Context;
 use wasmtime::{
-    Error, ExnRef, ExnRefPre, ExnType, Extern, Func, FuncType, Global, Instance, OwnedRooted, Result,
-    RootScope, Store, Tag, TagType, Val, ensure,
+    Error, ExnRef, ExnRefPre, Func, FuncType, Global, Instance, OwnedRooted, Result, RootScope, Store, Tag,
+    Val, ensure,
 };
 
-use super::imports::Import;
 use super::stacks::{MAIN, Stacks};
 use super::switch::{LEFT_OUT, Outcome, Phase, SharedSwitch};
-use super::window::{self, AnyMemory, Window};
+use super::window::{AnyMemory, Window};
 use super::{HostError, Imports, Program, Value};
 use crate::abi;
 
@@ -82,14 +81,14 @@ pub struct Guest<T: 'static> {
     pub(super) paused: usize,
     exports: Vec<Func>,
     counter: Option<Global>,
-    failure_tag: Option<(Tag, ExnRefPre)>,
+    pub(super) failure_tag: Option<(Tag, ExnRefPre)>,
 }
 
 impl<T> Guest<T> {
     /// Instantiates `program`.
     pub fn new(mut store: Store<T>, program: &Program, imports: &Imports<T>) -> Result<Guest<T>> {
         let switch = SharedSwitch::default();
-        let externs = link(&mut store, program, imports, &switch)?;
+        let externs = imports.link(&mut store, program, &switch)?;
         let (module, description) = (program.module(), &program.0.description);
         let instance = Instance::new(&mut store, module, &externs)?;
 
@@ -243,40 +242,6 @@ impl<T> Guest<T> {
         call.import.as_ref().is_some_and(|(rank, _)| *rank == self.program.0.suspenders.len())
     }
 
-    /// Gives a task that is about to start its place on a shadow stack, and points the guest at that.
-    fn find_stack(&mut self, task: Task) -> Result<usize> {
-        let Guest { store, instance, switch, stacks, paused, .. } = self;
-        // The lock is not held while `malloc` runs, since that may call an import.
-        let (memory, is_placed) =
-            switch.lock().parts().map(|(window, _)| (window.memory().clone(), window.address.is_some()))?;
-        let malloc =
-            |store: &mut Store<T>| (*paused == 0).then(|| instance.get_func(store, "malloc")).flatten();
-        if !is_placed {
-            let malloc = malloc(store);
-            let address = Window::choose_address(&mut *store, &memory, malloc)?;
-            switch.lock().parts()?.0.address = Some(address);
-        }
-        let Some(stacks) = stacks else { return Ok(MAIN) };
-        let grow = stacks.description.grow.then_some(&memory);
-        let allocate = |bytes| {
-            let malloc = malloc(store);
-            window::allocate(&mut *store, malloc, grow, bytes)
-        };
-        let stack = stacks.assign(allocate).ok_or(HostError::Blocked)?;
-
-        let is_main_free = stacks.all[MAIN].tasks.is_empty();
-        let pointer = switch
-            .lock()
-            .parts()?
-            .0
-            .stack_pointer(store, if is_main_free { 0 } else { stacks.all[stack].free() })?;
-        if is_main_free {
-            stacks.all[MAIN].top = pointer;
-        }
-        stacks.all[stack].tasks.push((task, pointer));
-        Ok(stack)
-    }
-
     /// Returns the results, or `None` if the call has suspended.
     fn run(&mut self, task: Task, call: &mut Call, how: Resume) -> Result<Option<Vec<Value>>> {
         let outcome = match how {
@@ -325,40 +290,6 @@ impl<T> Guest<T> {
         Ok(None)
     }
 
-    fn exception_for(&mut self, error: Error, call: &mut Call) -> Outcome {
-        let mut create = || {
-            let mut scope = RootScope::new(&mut self.store);
-            if self.failure_tag.is_none() {
-                let ty = TagType::new(FuncType::new(self.program.module().engine(), [], []));
-                self.failure_tag = Some((
-                    Tag::new(&mut scope, &ty).ok()?,
-                    ExnRefPre::new(&mut scope, ExnType::from_tag_type(&ty).ok()?),
-                ));
-            }
-            let (tag, allocator) = self.failure_tag.as_ref()?;
-            Some((*tag, ExnRef::new(&mut scope, allocator, tag, &[]).ok()?.to_owned_rooted(&mut scope).ok()?))
-        };
-        // An engine without exceptions runs no guest that has cleanups.
-        let Some((tag, exception)) = create() else { return Outcome::Trap(error) };
-        call.failure = Some(Box::new((tag, error)));
-        Outcome::Throw(exception)
-    }
-
-    /// Takes an exception that has left the guest out of the store.
-    fn explain(&mut self, error: Error, call: &mut Call) -> Error {
-        let mut scope = RootScope::new(&mut self.store);
-        let Some(exception) = wasmtime::AsContextMut::as_context_mut(&mut scope).take_pending_exception()
-        else {
-            return error;
-        };
-        match (call.failure.take().map(|failure| *failure), exception.tag(&mut scope)) {
-            (Some((ours, failure)), Ok(tag)) if Tag::eq(&ours, &tag, &scope) => failure,
-            _ => exception
-                .to_owned_rooted(scope)
-                .map_or(error, |exception| HostError::Exception(exception).into()),
-        }
-    }
-
     fn end(
         &mut self,
         task: Task,
@@ -378,33 +309,4 @@ impl<T> Guest<T> {
         let keeps_pointer = may_keep_pointer && stacks.all[MAIN].tasks.is_empty();
         self.park_stack_pointer(keeps_pointer)
     }
-
-    /// Between calls, the stack pointer is where anyone can use it.
-    fn park_stack_pointer(&mut self, is_there: bool) -> Result<()> {
-        let Some(stacks) = self.stacks.as_ref().filter(|_| !is_there) else { return Ok(()) };
-        self.switch.lock().parts()?.0.stack_pointer(&mut self.store, stacks.all[MAIN].free()).map(drop)
-    }
-}
-
-fn link<T>(
-    store: &mut Store<T>,
-    program: &Program,
-    imports: &Imports<T>,
-    switch: &SharedSwitch,
-) -> Result<Vec<Extern>> {
-    let mut suspenders = program.0.suspenders.iter().enumerate().peekable();
-    let each = program.module().imports().map(|wanted| {
-        let name = format!("{}.{}", wanted.module(), wanted.name());
-        let suspender =
-            suspenders.next_if(|(_, suspender)| suspender.name == name && wanted.ty().func().is_some());
-        let Some(import) = imports.suspending.get(&name) else {
-            return imports.linker.get(&mut *store, wanted.module(), wanted.name());
-        };
-        let unmarked =
-            || HostError::Unsuitable(format!("{name} was not marked as suspending: add it to --imports"));
-        let (rank, suspender) = suspender.ok_or_else(unmarked)?;
-        let function = if let Import::Polled(function) = &**import { Some(function.clone()) } else { None };
-        Ok(switch.import(&mut *store, suspender.ty.clone(), &name, rank, function).into())
-    });
-    each.collect()
 }

@@ -5,9 +5,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::Poll;
 
-use wasmtime::{Caller, Linker, Result};
+use wasmtime::{Caller, Extern, Linker, Result, Store};
 
-use super::{AsyncGuest, Value};
+use super::switch::SharedSwitch;
+use super::{AsyncGuest, HostError, Program, Value};
 
 pub(super) type Polled<T> = Arc<dyn Fn(&mut Caller<T>, &[Value]) -> Result<Poll<Vec<Value>>> + Send + Sync>;
 pub(super) type Awaited<T> = Arc<
@@ -25,7 +26,7 @@ pub(super) enum Import<T: 'static> {
 ///
 /// An import of the first kind must not call an export that suspends.
 pub struct Imports<T: 'static> {
-    pub(super) linker: Arc<Linker<T>>,
+    linker: Arc<Linker<T>>,
     /// By `module.name`.
     pub(super) suspending: HashMap<String, Arc<Import<T>>>,
 }
@@ -68,5 +69,30 @@ impl<T> Imports<T> {
         let function: Awaited<T> = Arc::new(move |guest, arguments| Box::pin(function(guest, arguments)));
         self.suspending.insert(format!("{module}.{name}"), Arc::new(Import::Awaited(function)));
         self
+    }
+
+    /// What `program` is instantiated with.
+    pub(super) fn link(
+        &self,
+        store: &mut Store<T>,
+        program: &Program,
+        switch: &SharedSwitch,
+    ) -> Result<Vec<Extern>> {
+        let mut suspenders = program.0.suspenders.iter().enumerate().peekable();
+        let each = program.module().imports().map(|wanted| {
+            let name = format!("{}.{}", wanted.module(), wanted.name());
+            let suspender =
+                suspenders.next_if(|(_, suspender)| suspender.name == name && wanted.ty().func().is_some());
+            let Some(import) = self.suspending.get(&name) else {
+                return self.linker.get(&mut *store, wanted.module(), wanted.name());
+            };
+            let unmarked =
+                || HostError::Unsuitable(format!("{name} was not marked as suspending: add it to --imports"));
+            let (rank, suspender) = suspender.ok_or_else(unmarked)?;
+            let function =
+                if let Import::Polled(function) = &**import { Some(function.clone()) } else { None };
+            Ok(switch.import(&mut *store, suspender.ty.clone(), &name, rank, function).into())
+        });
+        each.collect()
     }
 }

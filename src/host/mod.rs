@@ -22,6 +22,7 @@
 //! # wasmtime::error::Ok(())
 //! ```
 
+mod failure;
 mod futures;
 mod guest;
 mod imports;

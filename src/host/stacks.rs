@@ -1,6 +1,9 @@
 //! Shares out the shadow stack, as the JavaScript runtime does. docs/abi.md gives the reasons.
 
-use super::Task;
+use wasmtime::{Result, Store};
+
+use super::window::{self, Window};
+use super::{Guest, HostError, Task};
 use crate::description;
 
 /// LLVM lets a leaf function use 128 bytes below the stack pointer.
@@ -61,5 +64,47 @@ impl Stacks {
         }
         self.uncovered = tasks.last().map(|last| last.0);
         self.idle.extend((stack != MAIN && tasks.is_empty()).then_some(stack));
+    }
+}
+
+impl<T> Guest<T> {
+    /// Gives a task that is about to start its place on a shadow stack, and points the guest at that.
+    pub(super) fn find_stack(&mut self, task: Task) -> Result<usize> {
+        let Guest { store, instance, switch, stacks, paused, .. } = self;
+        // The lock is not held while `malloc` runs, since that may call an import.
+        let (memory, is_placed) =
+            switch.lock().parts().map(|(window, _)| (window.memory().clone(), window.address.is_some()))?;
+        let malloc =
+            |store: &mut Store<T>| (*paused == 0).then(|| instance.get_func(store, "malloc")).flatten();
+        if !is_placed {
+            let malloc = malloc(store);
+            let address = Window::choose_address(&mut *store, &memory, malloc)?;
+            switch.lock().parts()?.0.address = Some(address);
+        }
+        let Some(stacks) = stacks else { return Ok(MAIN) };
+        let grow = stacks.description.grow.then_some(&memory);
+        let allocate = |bytes| {
+            let malloc = malloc(store);
+            window::allocate(&mut *store, malloc, grow, bytes)
+        };
+        let stack = stacks.assign(allocate).ok_or(HostError::Blocked)?;
+
+        let is_main_free = stacks.all[MAIN].tasks.is_empty();
+        let pointer = switch
+            .lock()
+            .parts()?
+            .0
+            .stack_pointer(store, if is_main_free { 0 } else { stacks.all[stack].free() })?;
+        if is_main_free {
+            stacks.all[MAIN].top = pointer;
+        }
+        stacks.all[stack].tasks.push((task, pointer));
+        Ok(stack)
+    }
+
+    /// Between calls, the stack pointer is where anyone can use it.
+    pub(super) fn park_stack_pointer(&mut self, is_there: bool) -> Result<()> {
+        let Some(stacks) = self.stacks.as_ref().filter(|_| !is_there) else { return Ok(()) };
+        self.switch.lock().parts()?.0.stack_pointer(&mut self.store, stacks.all[MAIN].free()).map(drop)
     }
 }

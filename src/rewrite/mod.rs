@@ -107,8 +107,8 @@ fn instrument(context: &Context, index: u32, mut body: Body, forwards: bool) -> 
     let is_numbered = body.sites.len() > 1;
     let site_local = dispatch::needs_site_local(&plan.regions).then(|| body.local(ValType::I32));
     let site_number = if is_numbered { body.list(&[ValType::I32]) } else { TypeList::default() };
-    // They all end at one place. Most functions have one.
     let saves_in_place = site::saves_in_place(context, &body, &plan);
+    // The blocks that an unwind leaves all end at one place. Only a huge function has more than one.
     let landings = 0..if saves_in_place { 0 } else { body.sites.len().div_ceil(limits::BRANCHES_TO_LABEL) };
     let landings: Vec<_> =
         landings.map(|_| body.label(Shape::Block, TypeList::default(), site_number)).collect();

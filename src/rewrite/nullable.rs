@@ -18,10 +18,9 @@ pub(super) fn relaxed_locals(body: &Body, saved: &[u32]) -> Vec<bool> {
     let mut scopes = vec![Vec::new()];
     for op in &body.ops {
         match op.kind {
-            Kind::LocalSet(local) | Kind::LocalTee(local) => {
-                if !std::mem::replace(&mut initialised[local as usize], true) {
-                    scopes.last_mut().into_iter().for_each(|scope| scope.push(local));
-                }
+            Kind::LocalSet(local) | Kind::LocalTee(local) if !initialised[local as usize] => {
+                initialised[local as usize] = true;
+                scopes.last_mut().into_iter().for_each(|scope| scope.push(local));
             }
             Kind::LocalGet(local) | Kind::IgnoredGet(local) if !initialised[local as usize] => {
                 relaxed[local as usize] = is_candidate(local as usize);

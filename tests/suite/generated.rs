@@ -8,12 +8,12 @@ use crate::support::{case, list, node, rewritten, seeds};
 
 fn options(seed: u64) -> Options {
     Options {
-        imports: (seed % 5 > 0).then(|| list(&["env.pause*"])),
-        preempt: seed % 3 == 0,
+        imports: (!seed.is_multiple_of(5)).then(|| list(&["env.pause*"])),
+        preempt: seed.is_multiple_of(3),
         closed_tables: seed % 7 < 3,
         optimize: if seed % 13 < 5 { Optimize::Speed } else { Optimize::Size },
-        checks: seed % 17 == 0,
-        globals: if seed % 11 == 0 { Globals::Exported } else { Globals::Private },
+        checks: seed.is_multiple_of(17),
+        globals: if seed.is_multiple_of(11) { Globals::Exported } else { Globals::Private },
         ..Options::default()
     }
 }

@@ -144,8 +144,8 @@ pub fn imports(engine: &Engine, program: &Program) -> Result<Imports<Wasi>> {
     })?;
 
     // These two can wait for long, and suspend instead if the rewrite allows it.
-    let waits: [(_, fn(&mut Caller<Wasi>, [i32; 4], bool) -> _); 2] =
-        [("fd_read", fd_read), ("poll_oneoff", poll_oneoff)];
+    type Wait = fn(&mut Caller<Wasi>, [i32; 4], bool) -> Result<Option<i32>>;
+    let waits: [(_, Wait); 2] = [("fd_read", fd_read), ("poll_oneoff", poll_oneoff)];
     for (name, function) in waits {
         linker.func_wrap(MODULE, name, move |mut caller: Caller<Wasi>, a: i32, b: i32, c: i32, d: i32| {
             Ok(function(&mut caller, [a, b, c, d], false)?.unwrap_or(Errno::Intr as i32))

@@ -36,7 +36,7 @@ fn linker(store: &mut Store<Host>, while_suspended: fn(&mut Caller<Host>)) -> Re
     let exception = ExnRefPre::new(&mut *store, ty);
     let raise = std::sync::Arc::new(move |caller: &mut Caller<Host>, value: i32| -> Result<()> {
         let exception = ExnRef::new(&mut *caller, &exception, &tag, &[value.into()])?;
-        Ok(caller.as_context_mut().throw(exception)?)
+        caller.as_context_mut().throw(exception)
     });
     let raise_later = raise.clone();
 
