@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use wasmparser::{BinaryReader, KnownCustom, Name, Parser, Payload};
+use wasmparser::BinaryReader;
 
-use crate::{Error, Result, abi, demangle};
+use crate::{Error, Result, abi, demangle, read};
 
 /// One activation on a saved stack.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,21 +40,11 @@ pub struct Backtraces {
 impl Backtraces {
     /// Takes a rewritten module.
     pub fn new(module: &[u8]) -> Result<Backtraces> {
-        let (mut most_sites, mut frame_words, mut names) = (0, Vec::new(), BTreeMap::new());
-        for payload in Parser::new(0).parse_all(module).map_while(Result::ok) {
-            let Payload::CustomSection(section) = payload else { continue };
-            if section.name() == abi::FRAMES_SECTION {
-                let mut reader = BinaryReader::new(section.data(), 0);
-                most_sites = reader.read_var_u32().unwrap_or(0);
-                frame_words = std::iter::from_fn(|| reader.read_var_u32().ok()).collect();
-            } else if let KnownCustom::Name(subsections) = section.as_known() {
-                for subsection in subsections.into_iter().map_while(Result::ok) {
-                    let Name::Function(functions) = subsection else { continue };
-                    let functions = functions.into_iter().map_while(Result::ok);
-                    names.extend(functions.map(|naming| (naming.index, naming.name.to_owned())));
-                }
-            }
-        }
+        let mut frames =
+            BinaryReader::new(read::custom_section(module, abi::FRAMES_SECTION).unwrap_or_default(), 0);
+        let most_sites = frames.read_var_u32().unwrap_or(0);
+        let frame_words: Vec<_> = std::iter::from_fn(|| frames.read_var_u32().ok()).collect();
+        let names = read::function_names(module).map(|(function, name)| (function, name.into())).collect();
         if frame_words.is_empty() {
             return Err(Error::NotRewritten);
         }

@@ -53,3 +53,8 @@ pub(crate) struct Stack {
     /// Whether the host may grow the memory for a stack: the guest would never learn of the pages.
     pub grow: bool,
 }
+
+/// What lists, hosts and snapshots call an import.
+pub(crate) fn import_name(module: &str, name: &str) -> String {
+    format!("{module}.{name}")
+}

@@ -1,8 +1,9 @@
 //! Which calls may end in a `longjmp`, and whether the module has what jumps and coroutines need.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use wasmparser::ExternalKind;
 
+use super::propagate::{Reason, Search};
 use super::{Analysis, Intrinsic, Role, ShadowStack};
 use crate::error::describe_function;
 use crate::ir::Callee;
@@ -32,28 +33,16 @@ impl Analysis {
 
     /// Everything whose call may end with a jump under way. The lists have no say in this.
     pub(super) fn find_jumps(&self) -> FxHashSet<Callee> {
-        let mut pending: Vec<_> = self.intrinsics(Intrinsic::Longjmp).map(Callee::Direct).collect();
-        let mut reached_from = FxHashMap::<_, Vec<_>>::default();
-        if !pending.is_empty() {
-            for (caller, summary) in (0..).zip(&self.summaries) {
-                summary
-                    .calls
-                    .iter()
-                    .for_each(|&callee| reached_from.entry(callee).or_default().push(Callee::Direct(caller)));
-            }
-            for (&callee, class) in &self.classes {
-                class
-                    .members
-                    .iter()
-                    .for_each(|&member| reached_from.entry(Callee::Direct(member)).or_default().push(callee));
-            }
+        let mut search = Search::default();
+        for longjmp in self.intrinsics(Intrinsic::Longjmp) {
+            search.reach(Callee::Direct(longjmp), Reason::Runtime);
         }
-        let mut jumps = FxHashSet::default();
-        while let Some(callee) = pending.pop() {
-            jumps.insert(callee);
-            pending.extend(reached_from.remove(&callee).unwrap_or_default());
+        if !search.reasons.is_empty() {
+            search.follow_calls(&self.summaries, |_, _| true);
+            search.follow_classes(&self.classes);
+            search.run();
         }
-        jumps
+        search.reasons.into_keys().collect()
     }
 
     pub(super) fn check_intrinsics(&self, input: &Input, options: &Options) -> Result<()> {

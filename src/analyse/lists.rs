@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use wasmparser::ExternalKind;
 
+use crate::description::import_name;
 use crate::error::describe_function;
 use crate::read::Input;
 use crate::{Error, Options, Result, Warning};
@@ -35,7 +36,7 @@ impl Lists {
         }
         let count = input.functions.len();
         let qualified: Vec<_> =
-            input.function_imports().map(|import| format!("{}.{}", import.module, import.name)).collect();
+            input.function_imports().map(|import| import_name(import.module, import.name)).collect();
         let suspending_imports = match &options.imports {
             None => vec![true; count],
             Some(patterns) => {

@@ -35,7 +35,14 @@ pub(super) struct Graph<'a> {
 impl Graph<'_> {
     /// Everything that may suspend. The search is breadth first, so the reasons form shortest chains.
     pub fn propagate(&self, preempted: impl Fn(u32) -> bool) -> FxHashMap<Callee, Reason> {
-        let mut search = Search { reached_from: self.reverse_edges(), ..Search::default() };
+        let role = |function: u32| self.roles[function as usize];
+        let is_top = |callee| matches!(callee, Callee::Direct(function) if role(function) == Role::Top);
+        let mut search = Search::default();
+        search
+            .follow_calls(self.summaries, |caller, callee| role(caller) == Role::Ordinary && !is_top(callee));
+        if !self.options.ignore_indirect {
+            search.follow_classes(self.classes);
+        }
         let functions = || (0..).zip(self.roles);
         for (function, role) in functions() {
             match role {
@@ -73,46 +80,42 @@ impl Graph<'_> {
         search.run();
         search.reasons
     }
-
-    /// For each callee, what it makes able to suspend: its callers, and the classes that it is in.
-    fn reverse_edges(&self) -> FxHashMap<Callee, Vec<Callee>> {
-        let mut edges = FxHashMap::<_, Vec<_>>::default();
-        let is_top =
-            |callee| matches!(callee, Callee::Direct(function) if self.roles[function as usize] == Role::Top);
-        for (caller, summary) in (0..).zip(self.summaries) {
-            if self.roles[caller as usize] == Role::Ordinary {
-                for &callee in summary.calls.iter().filter(|&&callee| !is_top(callee)) {
-                    edges.entry(callee).or_default().push(Callee::Direct(caller));
-                }
-            }
-        }
-        if !self.options.ignore_indirect {
-            for (&callee, class) in self.classes {
-                for &member in &class.members {
-                    edges.entry(Callee::Direct(member)).or_default().push(callee);
-                }
-            }
-        }
-        edges
-    }
 }
 
+/// A breadth-first search from callees to their callers.
 #[derive(Default)]
-struct Search {
+pub(super) struct Search {
+    /// For each callee, its callers and the classes that it is in.
     reached_from: FxHashMap<Callee, Vec<Callee>>,
-    reasons: FxHashMap<Callee, Reason>,
+    pub reasons: FxHashMap<Callee, Reason>,
     queue: VecDeque<Callee>,
 }
 
 impl Search {
-    fn reach(&mut self, node: Callee, reason: Reason) {
+    pub fn follow_calls(&mut self, summaries: &[Summary], counts: impl Fn(u32, Callee) -> bool) {
+        for (caller, summary) in (0..).zip(summaries) {
+            for &callee in summary.calls.iter().filter(|&&callee| counts(caller, callee)) {
+                self.reached_from.entry(callee).or_default().push(Callee::Direct(caller));
+            }
+        }
+    }
+
+    pub fn follow_classes(&mut self, classes: &BTreeMap<Callee, Class>) {
+        for (&callee, class) in classes {
+            for &member in &class.members {
+                self.reached_from.entry(Callee::Direct(member)).or_default().push(callee);
+            }
+        }
+    }
+
+    pub fn reach(&mut self, node: Callee, reason: Reason) {
         self.reasons.entry(node).or_insert_with(|| {
             self.queue.push_back(node);
             reason
         });
     }
 
-    fn run(&mut self) {
+    pub fn run(&mut self) {
         while let Some(node) = self.queue.pop_front() {
             for from in self.reached_from.remove(&node).unwrap_or_default() {
                 self.reach(from, Reason::Reaches(node));

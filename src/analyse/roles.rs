@@ -5,6 +5,7 @@ use wasm_encoder::ValType::{self, I32};
 use super::lists::Lists;
 use super::{Summary, Target};
 use crate::abi::{self, Control};
+use crate::description::import_name;
 use crate::ir::Callee;
 use crate::read::{Input, Signature};
 use crate::{Error, Options, Result};
@@ -96,8 +97,7 @@ pub(super) fn assign(
             }
         };
         if *input.signature(function) != expected {
-            let (name, Signature { params, results }) =
-                (format!("{}.{}", import.module, import.name), expected);
+            let (name, Signature { params, results }) = (import_name(import.module, import.name), expected);
             return Err(Error::Options(format!(
                 "the import {name:?} must have the type {params:?} -> {results:?}"
             )));

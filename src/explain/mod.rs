@@ -10,6 +10,7 @@ use serde::Serialize;
 use wasmparser::ExternalKind;
 
 use crate::analyse::Reason;
+use crate::description::import_name;
 use crate::ir::Callee;
 use crate::runtime::Needs;
 use crate::write::Linked;
@@ -157,9 +158,7 @@ pub(crate) fn find(context: &Context, needs: &Needs, linked: &Linked) -> Finding
     let mut names: FxHashMap<_, _> = exports.map(|export| (export.index, export.name.to_owned())).collect();
     names
         .extend(input.defined_functions().filter_map(|index| Some((index, context.name(index)?.to_owned()))));
-    names.extend(
-        (0..).zip(input.function_imports().map(|import| format!("{}.{}", import.module, import.name))),
-    );
+    names.extend((0..).zip(input.function_imports().map(|import| import_name(import.module, import.name))));
 
     let mut functions: Vec<_> = (0..input.functions.len() as u32)
         .map(|index| Function {

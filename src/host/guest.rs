@@ -9,7 +9,7 @@ use wasmtime::{
 };
 
 use super::stacks::{MAIN, Stacks};
-use super::switch::{LEFT_OUT, Outcome, Phase, SharedSwitch};
+use super::switch::{LEFT_OUT, Outcome, PAUSE_NAME, Phase, SharedSwitch};
 use super::window::{AnyMemory, Window};
 use super::{HostError, Imports, Program, Value};
 use crate::abi;
@@ -110,7 +110,7 @@ impl<T> Guest<T> {
         )?);
         if let Some(table) = instance.get_table(&mut store, abi::PAUSE_TABLE) {
             let ty = FuncType::new(store.engine(), [], []);
-            let pause = switch.import(&mut store, ty, "", program.0.suspenders.len(), None);
+            let pause = switch.import(&mut store, ty, PAUSE_NAME, program.pause_rank(), None);
             table.set(&mut store, 0, pause.into())?;
         }
         let exports = instance.exports(&mut store).filter_map(wasmtime::Export::into_func).collect();
@@ -220,9 +220,11 @@ impl<T> Guest<T> {
 
         let result = self.run(task, &mut call, how);
         if let Ok(None) = result {
-            self.paused += usize::from(self.is_at_pause_point(&call));
+            let is_paused = self.is_at_pause_point(&call);
+            self.paused += usize::from(is_paused);
+            // Only a leaf function, which calls no import, has variables below the stack pointer.
+            self.park_stack_pointer(call.stack == MAIN && !is_paused)?;
             self.calls.insert(task, call);
-            self.park_stack_pointer(false)?;
             return Ok(Step::Suspended(task));
         }
         let was_alone = call.stack == MAIN && result.is_ok();
@@ -239,7 +241,7 @@ impl<T> Guest<T> {
     }
 
     pub(super) fn is_at_pause_point(&self, call: &Call) -> bool {
-        call.import.as_ref().is_some_and(|(rank, _)| *rank == self.program.0.suspenders.len())
+        call.import.as_ref().is_some_and(|(rank, _)| *rank == self.program.pause_rank())
     }
 
     /// Returns the results, or `None` if the call has suspended.

@@ -9,6 +9,7 @@ use wasmtime::{Caller, Extern, Linker, Result, Store};
 
 use super::switch::SharedSwitch;
 use super::{AsyncGuest, HostError, Program, Value};
+use crate::description::import_name;
 
 pub(super) type Polled<T> = Arc<dyn Fn(&mut Caller<T>, &[Value]) -> Result<Poll<Vec<Value>>> + Send + Sync>;
 pub(super) type Awaited<T> = Arc<
@@ -55,7 +56,7 @@ impl<T> Imports<T> {
         name: &str,
         function: impl Fn(&mut Caller<T>, &[Value]) -> Result<Poll<Vec<Value>>> + Send + Sync + 'static,
     ) -> &mut Self {
-        self.suspending.insert(format!("{module}.{name}"), Arc::new(Import::Polled(Arc::new(function))));
+        self.suspending.insert(import_name(module, name), Arc::new(Import::Polled(Arc::new(function))));
         self
     }
 
@@ -67,7 +68,7 @@ impl<T> Imports<T> {
         function: impl Fn(AsyncGuest<T>, Vec<Value>) -> F + Send + Sync + 'static,
     ) -> &mut Self {
         let function: Awaited<T> = Arc::new(move |guest, arguments| Box::pin(function(guest, arguments)));
-        self.suspending.insert(format!("{module}.{name}"), Arc::new(Import::Awaited(function)));
+        self.suspending.insert(import_name(module, name), Arc::new(Import::Awaited(function)));
         self
     }
 
@@ -80,7 +81,7 @@ impl<T> Imports<T> {
     ) -> Result<Vec<Extern>> {
         let mut suspenders = program.0.suspenders.iter().enumerate().peekable();
         let each = program.module().imports().map(|wanted| {
-            let name = format!("{}.{}", wanted.module(), wanted.name());
+            let name = import_name(wanted.module(), wanted.name());
             let suspender =
                 suspenders.next_if(|(_, suspender)| suspender.name == name && wanted.ty().func().is_some());
             let Some(import) = self.suspending.get(&name) else {

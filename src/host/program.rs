@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
-use wasmparser::{Parser, Payload};
 use wasmtime::{Engine, FuncType, Module, Result, ensure};
 
 use super::HostError;
-use crate::description::{Description, VERSION};
+use crate::description::{Description, VERSION, import_name};
 use crate::{Error, abi};
 
 /// A rewritten module, compiled. It is cheap to clone.
@@ -34,11 +33,7 @@ pub(super) struct Named {
 impl Program {
     /// Compiles the output of a rewrite.
     pub fn new(engine: &Engine, wasm: &[u8]) -> Result<Program> {
-        let section =
-            Parser::new(0).parse_all(wasm).map_while(Result::ok).find_map(|payload| match payload {
-                Payload::CustomSection(section) if section.name() == abi::SECTION => Some(section.data()),
-                _ => None,
-            });
+        let section = crate::read::custom_section(wasm, abi::SECTION);
         let description: Description = serde_json::from_slice(section.ok_or(Error::NotRewritten)?)?;
         ensure!(
             description.version == VERSION,
@@ -47,10 +42,7 @@ impl Program {
 
         let module = Module::new(engine, wasm)?;
         let imports = module.imports().filter_map(|import| {
-            Some(Named {
-                name: format!("{}.{}", import.module(), import.name()),
-                ty: import.ty().func()?.clone(),
-            })
+            Some(Named { name: import_name(import.module(), import.name()), ty: import.ty().func()?.clone() })
         });
         let listed =
             description.imports.as_ref().map(|names| names.iter().collect::<rustc_hash::FxHashSet<_>>());
@@ -70,6 +62,11 @@ impl Program {
             exports,
             export_indices,
         })))
+    }
+
+    /// The rank of the function for pause points, which comes after the imports.
+    pub(super) fn pause_rank(&self) -> usize {
+        self.0.suspenders.len()
     }
 
     /// The compiled module.

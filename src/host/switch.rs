@@ -15,6 +15,9 @@ use super::window::Window;
 pub(super) const LEFT_OUT: &str =
     "a function on the stack was not instrumented: rewrite with --checks to find it";
 
+/// What the function for pause points is called. No import can be, since those have a dot.
+pub(super) const PAUSE_NAME: &str = "";
+
 /// How a suspended import ends.
 pub(super) enum Outcome {
     Return(Vec<Value>),
@@ -131,7 +134,7 @@ impl SharedSwitch {
         match switch.phase {
             Phase::Running => switch.phase = Phase::Unwinding(rank, arguments),
             // A pause point outside any task.
-            _ if name.is_empty() => return Ok(Poll::Ready(Vec::new())),
+            _ if name == PAUSE_NAME => return Ok(Poll::Ready(Vec::new())),
             _ => bail!("{name} has to wait, but was not called from a task"),
         }
         switch.parts()?.0.start_unwind(caller, rank).map(|()| Poll::Pending)

@@ -1,10 +1,8 @@
 //! Validates a module and, if it is not valid, says why in the user's terms.
 
-use wasmparser::{
-    BinaryReaderError, KnownCustom, Name, Parser, Payload, TypeRef, ValidPayload, Validator, WasmFeatures,
-};
+use wasmparser::{BinaryReaderError, Parser, Payload, TypeRef, ValidPayload, Validator, WasmFeatures};
 
-use super::FEATURES;
+use super::{FEATURES, function_names};
 use crate::demangle::escape_controls;
 use crate::{Error, Location, Result, parallel};
 
@@ -107,26 +105,13 @@ fn locate(bytes: &[u8], offset: usize) -> Location {
             }
             Payload::CodeSectionEntry(body) => {
                 if (body.range().start..=body.range().end).contains(&offset) {
-                    function = Some((next, None));
+                    let name = function_names(bytes).find(|&(index, _)| index == next);
+                    function = Some((next, name.map(|(_, name)| name.into())));
                 }
                 next += 1;
-            }
-            Payload::CustomSection(section) => {
-                if let (KnownCustom::Name(names), Some((index, name))) = (section.as_known(), &mut function) {
-                    *name = function_name(names, *index);
-                }
             }
             _ => {}
         }
     }
     Location { offset, function }
-}
-
-fn function_name(names: wasmparser::NameSectionReader, index: u32) -> Option<String> {
-    let functions = names.into_iter().map_while(Result::ok).find_map(|names| match names {
-        Name::Function(functions) => Some(functions),
-        _ => None,
-    })?;
-    let naming = functions.into_iter().map_while(Result::ok).find(|naming| naming.index == index)?;
-    Some(naming.name.to_owned())
 }

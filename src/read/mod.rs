@@ -1,11 +1,13 @@
 //! From bytes or text to a validated module.
 
+mod customs;
 mod decode;
 mod diagnose;
 mod format;
 mod sections;
 mod types;
 
+pub(crate) use customs::{custom_section, function_names};
 pub(crate) use decode::decode;
 pub(crate) use diagnose::validate;
 pub(crate) use format::to_binary;

@@ -4,7 +4,7 @@ use wasm_encoder::{AbstractHeapType as Abstract, CustomSection, Encode, HeapType
 use wasmparser::{ExternalKind, TypeRef};
 
 use crate::analyse::{Role, ShadowStack};
-use crate::description::{Description, Stack, VERSION};
+use crate::description::{Description, Stack, VERSION, import_name};
 use crate::runtime::Needs;
 use crate::{Context, Error, Result, abi};
 
@@ -34,7 +34,7 @@ fn description(context: &Context, linked: &super::Linked) -> Description {
     let suspending =
         imports.filter(|&(function, _)| analysis.roles[function as usize] == Role::SuspendingImport);
     let suspending: Vec<(u32, _)> =
-        suspending.map(|(f, import)| (f, format!("{}.{}", import.module, import.name))).collect();
+        suspending.map(|(f, import)| (f, import_name(import.module, import.name))).collect();
     let results = suspending.iter().map(|(function, name)| {
         (name.clone(), input.signature(*function).results.iter().map(|&ty| junk(ty)).collect::<String>())
     });

@@ -3,6 +3,7 @@ import { type AnyFunction, type Controls, describe } from '../runtime/descriptio
 import { isWasmFunction, mapImports, replaceExports } from '../runtime/imports.js';
 import type { Imports } from '../runtime/link.js';
 import { barrier, Runtime } from '../runtime/runtime.js';
+import { entries } from '../runtime/table.js';
 
 const callees = new WeakMap<object, AnyFunction>();
 /** The runtime of the instance that each wasm function belongs to, or `null` if that has none. */
@@ -57,9 +58,7 @@ export function link(
     const imported = Object.values(linked).flatMap((namespace) => Object.values(namespace));
     Object.values(instance.exports).forEach(own);
     for (const table of runtime ? [...imported, ...Object.values(instance.exports)] : imported) {
-      if (!(table instanceof WebAssembly.Table)) continue;
-      const index = typeof (table.length as unknown) === 'bigint' ? BigInt : Number;
-      for (let slot = 0; slot < table.length; slot++) own(table.get(index(slot) as number));
+      if (table instanceof WebAssembly.Table) entries(table).forEach(own);
     }
     if (!runtime) return;
     // As with JSPI, the shadow stack is the guest's own affair.

@@ -1,7 +1,7 @@
 // Runs the calls of one instance: starts them, suspends them in imports, and resumes them.
 import type { AnyFunction, Controls, Description } from './description.js';
 import { Stacks } from './stacks.js';
-import { isOnTop, type Suspender, Task } from './task.js';
+import { isOnTop, PAUSE, type Suspender, Task } from './task.js';
 import { Window } from './window.js';
 
 const NORMAL = 0;
@@ -72,7 +72,7 @@ export class Runtime {
 
   /** Gives an import its rank, if it may suspend. Imports must come here in the module's order. */
   enrol(name: string): Suspender | undefined {
-    if (this.description.imports?.includes(name) === false && name) return;
+    if (this.description.imports?.includes(name) === false && name !== PAUSE) return;
     const suspender = { name, rank: this.suspenders.length };
     this.suspenders.push(suspender);
     return suspender;
@@ -192,7 +192,7 @@ export class Runtime {
     this.running = current = task;
     try {
       if (task.suspender) {
-        if (!task.suspender.name) this.paused--;
+        if (task.suspender.name === PAUSE) this.paused--;
         this.#state = REWINDING;
         window.startRewind(task, !!stacks);
       } else task.signal?.throwIfAborted();
@@ -209,7 +209,7 @@ export class Runtime {
       current = caller;
       if (hasFailed) task.suspender = undefined;
       if (!task.suspender) window.release(task);
-      else if (!task.suspender.name) this.paused++;
+      else if (task.suspender.name === PAUSE) this.paused++;
       stacks?.leave(task, outer, hasFailed);
       if (!task.suspender && (this.queue.size || task.stack?.tasks.length)) queueMicrotask(() => this.wake(task));
     }

@@ -1,6 +1,9 @@
 import type { AnyFunction } from './description.js';
 import type { Stack } from './stacks.js';
 
+/** What the function for pause points is called. No import can be, since those have a dot. */
+export const PAUSE = '';
+
 /** The import that a task is suspended in. Pause points count as the last one. */
 export interface Suspender {
   name: string;

@@ -1,6 +1,7 @@
 // Suspends a long computation at its pause points, so that the event loop gets its turn.
 import type { AnyFunction } from './description.js';
 import type { Runtime } from './runtime.js';
+import { PAUSE } from './task.js';
 
 /** Pause points between two looks at the clock: some tens of microseconds. */
 const POINTS = 20_000n;
@@ -37,7 +38,7 @@ export function sliceTime(runtime: Runtime, milliseconds: number): void {
     return maySuspend && performance.now() >= deadline ? afterTurn() : undefined;
   };
   let maySuspend = false;
-  const pause = runtime.wrap(look, '', runtime.enrol(''), () => (maySuspend = !!runtime.suspendable));
+  const pause = runtime.wrap(look, PAUSE, runtime.enrol(PAUSE), () => (maySuspend = !!runtime.suspendable));
   const adapter = new WebAssembly.Instance(new WebAssembly.Module(new Uint8Array(ADAPTER)), { '': { '': pause } });
   table.set(0, adapter.exports['']);
   rearm();

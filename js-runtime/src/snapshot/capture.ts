@@ -1,7 +1,8 @@
 import type { Runtime } from '../runtime/runtime.js';
+import { entries } from '../runtime/table.js';
 import { framesOf } from '../runtime/window.js';
 import { type Argument, type Contents, type Manifest, PAGE, RUN_PAGES } from './format.js';
-import { cannotSave, entries, stateOf } from './state.js';
+import { cannotSave, stateOf } from './state.js';
 
 /** The exact arguments of a call that has started are in its frames. */
 function toArgument(value: unknown): Argument {

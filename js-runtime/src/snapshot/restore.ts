@@ -1,10 +1,11 @@
 import type { AnyFunction } from '../runtime/description.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { Task } from '../runtime/task.js';
+import { replaceEntries } from '../runtime/table.js';
+import { PAUSE, Task } from '../runtime/task.js';
 import { setFrames } from '../runtime/window.js';
 import { isZero } from './capture.js';
 import { type Contents, invalid, PAGE } from './format.js';
-import { replaceEntries, stateOf } from './state.js';
+import { stateOf } from './state.js';
 
 export interface ResumedCall {
   /** The export that was called. */
@@ -55,7 +56,7 @@ export function apply(runtime: Runtime, { manifest, frames, runs }: Contents): {
       task.suspender = fitting(runtime.suspenders.find(({ name }) => name === saved.import));
       task.suspenderArgs = saved.importArguments;
       setFrames(task, new Int32Array(frames.buffer.slice(at, (at += saved.frameBytes))));
-      if (!saved.import) runtime.paused++;
+      if (saved.import === PAUSE) runtime.paused++;
     }
     return { name: saved.export, result: runtime.adopt(task) };
   });

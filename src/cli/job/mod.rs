@@ -12,7 +12,7 @@ use descriptors::Descriptor;
 use drive::{Schedule, drive};
 use wasi::{Process, Wasi};
 use wasm_asyncify::backtrace::Backtraces;
-use wasm_asyncify::command::System;
+use wasm_asyncify::command::{self, System};
 use wasm_asyncify::host::{Guest, Program, Snapshot};
 use wasmtime::error::Context;
 use wasmtime::{Config, Engine, Result, Store, ensure};
@@ -75,7 +75,7 @@ impl Grants {
 }
 
 fn read(system: &dyn System, path: &Path) -> Result<Vec<u8>> {
-    system.read(path).with_context(|| format!("cannot read {}", path.display()))
+    command::read(system, path).map_err(|error| wasmtime::Error::from_boxed(error.into()))
 }
 
 fn load(path: &Path, wasm: &[u8]) -> Result<Snapshot> {

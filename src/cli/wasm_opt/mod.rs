@@ -31,18 +31,18 @@ pub fn run(system: &dyn System, arguments: &[String]) -> Result<ExitCode> {
 
     // Lists need the names, whether or not the caller wants them in the end.
     stage = stage.through(system, &line, before, true)?;
-    if line.output_map.is_none() {
-        stage.wasm = without(&stage.wasm, |name| name == "sourceMappingURL");
-    }
+    let strips = |pass: &String| STRIP_NAMES.contains(&pass.as_str());
+    let is_stripped = !line.keeps_names || after.iter().any(strips);
+    stage.wasm = without(&stage.wasm, |name| {
+        is_stripped && name.starts_with(".debug_") || line.output_map.is_none() && name == "sourceMappingURL"
+    });
     let source_map = stage.map.map(|json| SourceMap { json, url: line.output_map_url.clone() });
     let output = pass::asyncify(system, &stage.wasm, &line.arguments, source_map)?;
     stage = Stage { wasm: output.wasm, map: output.source_map };
 
-    let strips = |pass: &String| STRIP_NAMES.contains(&pass.as_str());
     let is_last = after.iter().all(strips);
-    if !line.keeps_names || after.iter().any(strips) {
-        let is_for_debugging = |name: &str| name == abi::FRAMES_SECTION || name.starts_with(".debug_");
-        stage.wasm = without(&stage.wasm, |name| is_for_debugging(name) || is_last && name == "name");
+    if is_stripped {
+        stage.wasm = without(&stage.wasm, |name| name == abi::FRAMES_SECTION || is_last && name == "name");
     }
     if !is_last {
         // What the rewrite may have added. The real one reads the same from `target_features`.

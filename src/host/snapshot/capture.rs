@@ -8,6 +8,7 @@ use super::manifest::{self, Manifest, argument_to_json};
 use super::{PAGE, Snapshot};
 use crate::abi::STATE_PREFIX;
 use crate::description::State;
+use crate::host::switch::PAUSE_NAME;
 use crate::host::window::AnyMemory;
 use crate::host::{Guest, HostError};
 
@@ -120,7 +121,7 @@ impl<T> Guest<T> {
                 HostError::CannotSave(format!("a reference passed to {:?}", export.name))
             );
             let name = |(rank, _): &(usize, _)| {
-                program.suspenders.get(*rank).map_or(String::new(), |import| import.name.clone())
+                program.suspenders.get(*rank).map_or(PAUSE_NAME, |import| &import.name).to_owned()
             };
             snapshot.manifest.tasks.push(manifest::Task {
                 id: task.0,

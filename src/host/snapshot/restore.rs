@@ -7,6 +7,7 @@ use super::manifest::argument_from_json;
 use super::{PAGE, Snapshot, invalid};
 use crate::host::guest::Call;
 use crate::host::stacks::{MAIN, Stack, Stacks};
+use crate::host::switch::PAUSE_NAME;
 use crate::host::{Guest, Imports, Program, Task};
 
 fn mismatch() -> wasmtime::Error {
@@ -92,7 +93,7 @@ impl<T> Guest<T> {
             let export = *program.export_indices.get(&task.export).ok_or_else(mismatch)?;
             let import = match task.import.as_deref() {
                 None => None,
-                Some("") => Some((program.suspenders.len(), Vec::new())),
+                Some(PAUSE_NAME) => Some((self.program.pause_rank(), Vec::new())),
                 Some(name) => {
                     let rank = program
                         .suspenders

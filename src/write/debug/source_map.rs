@@ -10,12 +10,9 @@ pub(crate) const URL_SECTION: &str = "sourceMappingURL";
 /// The URL of the source map that a binary module names.
 #[cfg(feature = "command")]
 pub(crate) fn url(module: &[u8]) -> Option<&str> {
-    wasmparser::Parser::new(0).parse_all(module).map_while(Result::ok).find_map(|payload| match payload {
-        wasmparser::Payload::CustomSection(section) if section.name() == URL_SECTION => {
-            wasmparser::BinaryReader::new(section.data(), 0).read_unlimited_string().ok()
-        }
-        _ => None,
-    })
+    wasmparser::BinaryReader::new(crate::read::custom_section(module, URL_SECTION)?, 0)
+        .read_unlimited_string()
+        .ok()
 }
 
 /// An offset, then a source, a line, a column and a name, of which `length` are given.
