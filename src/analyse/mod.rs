@@ -189,6 +189,14 @@ impl Analysis {
         }
     }
 
+    /// Whether every unwind leaves `callee` through its own save code, which returns zeros.
+    pub fn saves_own_frame(&self, callee: Callee) -> bool {
+        let Callee::Direct(function) = callee else { return false };
+        self.is_instrumented(function)
+            && self.reasons[&callee] != Reason::Listed
+            && self.summaries[function as usize].tail_calls.is_empty()
+    }
+
     pub fn needs_arguments(&self, callee: Callee) -> bool {
         match callee {
             Callee::Direct(function) => !self.is_instrumented(function),

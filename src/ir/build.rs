@@ -8,7 +8,8 @@ use super::{Body, Construct, Effect, Kind, Label, Op, Shape, TypeList};
 use crate::read::Signature;
 
 /// At the start of every body's types, so that the commonest lists need no lookup.
-const NUMBERS: [ValType; 5] = [ValType::I32, ValType::I64, ValType::F32, ValType::F64, ValType::V128];
+pub(crate) const NUMBERS: [ValType; 5] =
+    [ValType::I32, ValType::I64, ValType::F32, ValType::F64, ValType::V128];
 
 impl Body {
     /// A function with no instructions yet, not even its `End`.

@@ -5,7 +5,7 @@
 
 use wasm_encoder::{Encode, HeapType, InstructionSink, ValType};
 
-use crate::plan::Chunk;
+use crate::plan::{Batch, Chunk};
 use crate::read::{Signature, Types};
 
 /// A function body: the declaration of its locals, then its instructions.
@@ -31,6 +31,8 @@ pub(crate) enum Symbol {
     Table(String),
     /// The global that caches a placeholder.
     PlaceholderGlobal(HeapType),
+    /// A global that holds a number from a rewind's entry into a function to the head of a loop.
+    Stash(ValType, u32),
     /// The global that tells a snapshot that a segment has been dropped.
     Dropped(super::Segment),
     /// The tag that unwinds a function which has nothing that it could return.
@@ -47,7 +49,10 @@ pub(crate) enum Helper {
     /// A function of the runtime, by its name there.
     Runtime(String),
     Save(Chunk),
+    SaveOnlySite(Chunk),
     Restore(Chunk),
+    Keep(Batch),
+    Fetch(Batch),
     /// Returns some non-null value of this type.
     Placeholder(HeapType),
     /// The function in which this one resumes: its copy, or else itself.
@@ -130,15 +135,27 @@ impl Code {
     pub fn placeholders(&mut self, types: &[ValType]) -> &mut Self {
         for ty in types {
             match *ty {
-                ValType::I32 => _ = self.sink().i32_const(0),
                 ValType::I64 => _ = self.sink().i64_const(0),
-                // Shorter than the constants.
-                ValType::F32 => _ = self.sink().i32_const(0).f32_reinterpret_i32(),
-                ValType::F64 => _ = self.sink().i64_const(0).f64_reinterpret_i64(),
-                ValType::V128 => _ = self.sink().i32_const(0).i32x4_splat(),
                 ValType::Ref(ty) if ty.nullable => _ = self.sink().ref_null(ty.heap_type),
                 ValType::Ref(ty) => _ = self.call(Helper::Placeholder(ty.heap_type)),
+                // Shorter than their own constants.
+                number => {
+                    self.sink().i32_const(0);
+                    self.convert_i32(number);
+                }
             }
+        }
+        self
+    }
+
+    /// Turns an `i32` into a number of any type. Zero stays zero.
+    pub fn convert_i32(&mut self, number: ValType) -> &mut Self {
+        match number {
+            ValType::I64 => _ = self.sink().i64_extend_i32_s(),
+            ValType::F32 => _ = self.sink().f32_reinterpret_i32(),
+            ValType::F64 => _ = self.sink().f64_convert_i32_s(),
+            ValType::V128 => _ = self.sink().i32x4_splat(),
+            ValType::I32 | ValType::Ref(_) => {}
         }
         self
     }

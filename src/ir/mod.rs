@@ -7,6 +7,7 @@ mod build;
 mod code;
 mod encode;
 
+pub(crate) use build::NUMBERS;
 pub(crate) use code::{Code, Helper, Symbol, opcode};
 pub(crate) use encode::Encoder;
 
@@ -56,6 +57,11 @@ pub(crate) struct Construct {
 impl Construct {
     pub fn encloses_site(&self) -> bool {
         self.has_site != [false; 2]
+    }
+
+    /// Whether a rewind has to enter it at its head.
+    pub fn is_region(&self) -> bool {
+        self.encloses_site() && !matches!(self.shape, Shape::Block | Shape::If)
     }
 }
 
@@ -217,6 +223,8 @@ pub(crate) struct Site {
     pub callee: Callee,
     /// The callee may be something that we did not instrument, and that reads its arguments again.
     pub needs_arguments: bool,
+    /// Its last result is an `i32`, which is sure to be zero when it unwinds.
+    pub unwinds_with_zero: bool,
     /// The local with the function that was in the table slot when the call was first made.
     pub kept_callee: Option<u32>,
     /// The callee may have a result type without values, and so unwind by throwing.

@@ -50,6 +50,7 @@ pub(super) fn lower<'a>(
             body.sites.push(Site {
                 callee,
                 needs_arguments: false,
+                unwinds_with_zero: false,
                 kept_callee: None,
                 catches_unwind: false,
                 guard_depth: None,
@@ -61,10 +62,10 @@ pub(super) fn lower<'a>(
         return Ok(None);
     }
     let saved = plan::prepare(context, body);
-    let plan = plan::plan(context, body, &saved);
+    let regions = plan::hoist(context.input, body);
     let changes = changed_locals(body);
-    let live = plan.frame.chunks.iter().flat_map(|(_, locals)| locals).chain(&plan.frame.references);
-    let targets = Targets::new(context, body, live.copied().filter(|&local| changes[local as usize]));
+    let noted = (0..saved.len()).filter(|&local| saved[local] && changes[local]);
+    let targets = Targets::new(context, body, noted.map(|local| local as u32));
     let may_be_unset = |&(local, _): &(u32, u32)| is_non_nullable(body.locals[local as usize]);
     if targets.copies.len() > 1 && targets.copies[0].iter().any(may_be_unset) {
         let function = describe_function(function, context.name(function));
@@ -79,8 +80,8 @@ pub(super) fn lower<'a>(
         .for_each(|construct| (construct.has_site, construct.is_hoisted) = ([false; 2], false));
     for op in body.take_ops() {
         match op.kind {
-            Kind::Dispatch(region) => targets.dispatch(body, &plan.regions.all[region as usize]),
-            Kind::Site(site) => targets.setjmp(body, plan.regions.site_numbers[site as usize], op),
+            Kind::Dispatch(region) => targets.dispatch(body, &regions.all[region as usize]),
+            Kind::Site(site) => targets.setjmp(body, regions.site_numbers[site as usize], op),
             Kind::IgnoredGet(local) => body.ops.push(Op { kind: Kind::LocalGet(local), ..op }),
             Kind::Nop => {}
             _ => body.ops.push(op),

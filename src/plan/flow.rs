@@ -7,6 +7,7 @@ pub(super) type Block = u32;
 /// Block 0 is the function's exit.
 pub(super) const ENTRY: Block = 1;
 
+#[derive(Default)]
 pub(super) struct Flow {
     pub block_count: u32,
     /// From where to where control may go, by an exception too.
@@ -15,6 +16,8 @@ pub(super) struct Flow {
     pub accesses: Vec<Access>,
     /// The block that each site ends.
     pub sites: Vec<Block>,
+    /// For each region but the function's own, the block that enters it, if it is a loop.
+    pub heads: Vec<Option<Block>>,
 }
 
 #[derive(Clone, Copy)]
@@ -37,7 +40,7 @@ struct Blocks {
 
 impl Flow {
     pub fn new(body: &Body) -> Flow {
-        let flow = Flow { block_count: 2, edges: Vec::new(), accesses: Vec::new(), sites: Vec::new() };
+        let flow = Flow { block_count: 2, ..Flow::default() };
         let constructs = vec![Blocks::default(); body.labels.len()];
         let mut builder = Builder { body, flow, constructs, current: ENTRY, handler: None };
         body.ops.iter().for_each(|op| builder.op(op.kind));
@@ -101,6 +104,9 @@ impl Builder<'_> {
 
     fn open(&mut self, label: Label) {
         let mut blocks = Blocks { target: self.block(), fork: None, outer_handler: self.handler };
+        if self.body[label].is_region() {
+            self.flow.heads.push((self.body[label].shape == Shape::Loop).then_some(self.current));
+        }
         match &self.body[label].shape {
             Shape::Block => {}
             Shape::Loop => self.continue_in(blocks.target),

@@ -1,67 +1,109 @@
 //! Lays out a function's frame as chunks, each of which one shared helper saves and another restores.
 
-use wasm_encoder::ValType;
+use std::collections::BTreeMap;
+use std::ops::BitOr;
 
+use wasm_encoder::{AbstractHeapType, HeapType, RefType, ValType};
+
+use super::usage::{Set, Usage};
 use crate::Context;
 use crate::ir::Body;
 
-/// More locals in a chunk mean fewer calls, but more kinds of helper, and larger ones.
-const I32S_IN_CHUNK: usize = 12;
+/// More slots in a chunk mean fewer calls, but more kinds of helper, and larger ones.
+const I32S_IN_CHUNK: usize = 10;
 const OTHERS_IN_CHUNK: usize = 4;
-
-/// A site passes its number less this, since the constants from -64 to 63 take one byte.
-pub(crate) const SITE_BIAS: i32 = 64;
+const REFERENCES_IN_BATCH: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Chunk {
     pub ty: ValType,
     pub count: u32,
     /// The chunk at the top of a frame also says which function and site the frame belongs to.
-    pub head: Option<Head>,
+    pub is_head: bool,
 }
 
+/// References of one hierarchy that a helper keeps, and another fetches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Head {
-    /// The function has one site, so it passes no number.
-    OnlySite,
-    NumberedSite,
+pub(crate) struct Batch {
+    pub top: AbstractHeapType,
+    pub count: u32,
 }
+
+/// The locals that share one number in the frame. No site needs more than one, and it clears the others.
+pub(crate) type Slot = Vec<u32>;
 
 pub(crate) struct Frame {
     /// In the order in which they are restored, the head first.
-    pub chunks: Vec<(Chunk, Vec<u32>)>,
+    pub chunks: Vec<(Chunk, Vec<Slot>)>,
     /// The locals that go to the reference tables instead.
-    pub references: Vec<u32>,
+    pub references: Vec<(Batch, Vec<u32>)>,
 }
 
 impl Frame {
-    pub(super) fn new(context: &Context, body: &Body, saved: &[bool]) -> Frame {
-        let of = |is_wanted: &dyn Fn(ValType) -> bool| -> Vec<u32> {
-            let locals = (0..).zip(&body.locals).zip(saved);
-            locals.filter(|&((_, &ty), &saved)| saved && is_wanted(ty)).map(|((local, _), _)| local).collect()
+    pub(super) fn new(context: &Context, body: &Body, saved: &[bool], usage: &Usage) -> Frame {
+        let saved = || (0..).zip(&body.locals).filter(|&(local, _)| saved[local as usize]);
+        let slots = |wanted: ValType| {
+            let locals = saved().filter(|&(_, &ty)| ty == wanted).map(|(local, _)| local);
+            match wanted {
+                ValType::I32 | ValType::I64 => share(usage, locals),
+                _ => locals.map(|local| vec![local]).collect(),
+            }
         };
         let chunk =
-            |ty, locals: &[u32], head| (Chunk { ty, count: locals.len() as u32, head }, locals.to_vec());
+            |ty, slots: &[Slot], is_head| (Chunk { ty, count: slots.len() as u32, is_head }, slots.to_vec());
 
-        let i32s = of(&|ty| ty == ValType::I32);
+        let i32s = slots(ValType::I32);
         let (in_head, rest) = i32s.split_at(i32s.len() % I32S_IN_CHUNK);
-        let head = if body.sites.len() == 1 { Head::OnlySite } else { Head::NumberedSite };
-        let mut chunks = vec![chunk(ValType::I32, in_head, Some(head))];
-        chunks.extend(rest.chunks(I32S_IN_CHUNK).map(|locals| chunk(ValType::I32, locals, None)));
-        for wanted in [ValType::I64, ValType::F32, ValType::F64, ValType::V128] {
-            chunks.extend(
-                of(&|ty| ty == wanted).chunks(OTHERS_IN_CHUNK).map(|locals| chunk(wanted, locals, None)),
-            );
+        let mut chunks = vec![chunk(ValType::I32, in_head, true)];
+        chunks.extend(rest.chunks(I32S_IN_CHUNK).map(|slots| chunk(ValType::I32, slots, false)));
+        for ty in [ValType::I64, ValType::F32, ValType::F64, ValType::V128] {
+            chunks.extend(slots(ty).chunks(OTHERS_IN_CHUNK).map(|slots| chunk(ty, slots, false)));
         }
         // A local of a bottom type is null before and after.
         let types = &context.input.types;
-        let references = of(&|ty| matches!(ty, ValType::Ref(ty) if !types.is_bottom(ty.heap_type)));
-        Frame { chunks, references }
+        let mut by_top = BTreeMap::<_, Vec<_>>::new();
+        for (local, ty) in saved() {
+            if let ValType::Ref(RefType { heap_type, .. }) = *ty
+                && !types.is_bottom(heap_type)
+            {
+                by_top.entry(types.top(heap_type)).or_default().push(local);
+            }
+        }
+        let references = by_top.iter().flat_map(|(&top, locals)| {
+            locals
+                .chunks(REFERENCES_IN_BATCH)
+                .map(move |locals| (Batch { top, count: locals.len() as u32 }, locals.to_vec()))
+        });
+        Frame { chunks, references: references.collect() }
+    }
+}
+
+fn share(usage: &Usage, locals: impl Iterator<Item = u32>) -> Vec<Slot> {
+    let (mut own, mut shared) = (Vec::new(), Vec::<Set>::new());
+    for local in locals {
+        let Some(member) = usage.member(local) else {
+            own.push(vec![local]);
+            continue;
+        };
+        let conflicts =
+            usage.at_sites.iter().filter(|&needed| needed & member != 0).fold(0 as Set, BitOr::bitor);
+        match shared.iter_mut().find(|members| **members & conflicts == 0) {
+            Some(members) => *members |= member,
+            None => shared.push(member),
+        }
+    }
+    own.extend(shared.into_iter().map(|members| usage.members(members).collect()));
+    own
+}
+
+impl Batch {
+    pub fn ty(self) -> RefType {
+        RefType { nullable: true, heap_type: HeapType::Abstract { shared: false, ty: self.top } }
     }
 }
 
 impl Chunk {
-    pub fn local_bytes(self) -> u32 {
+    pub fn slot_bytes(self) -> u32 {
         match self.ty {
             ValType::I64 | ValType::F64 => 8,
             ValType::V128 => 16,
@@ -72,7 +114,7 @@ impl Chunk {
     /// Its size in the buffer: a whole number of pointers, so that saved pointers stay aligned.
     pub fn bytes(self, pointer_bytes: u32, keeps_references: bool) -> u32 {
         let handle = if keeps_references { 8 } else { 0 };
-        let trailer = if self.head.is_some() { handle + 4 } else { 0 };
-        (self.count * self.local_bytes() + trailer).next_multiple_of(pointer_bytes)
+        let trailer = if self.is_head { handle + 4 } else { 0 };
+        (self.count * self.slot_bytes() + trailer).next_multiple_of(pointer_bytes)
     }
 }

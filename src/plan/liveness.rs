@@ -8,11 +8,13 @@
 //! The equations are solved for 64 locals at a time, so memory is linear in the size of the
 //! function. A block is revisited only when its set has grown, which it can do 64 times.
 
+use std::borrow::Cow;
+
 use super::flow::{Access, Block, ENTRY, Flow};
 use crate::ir::{Body, Kind, is_non_nullable};
 
 pub(super) struct Liveness {
-    flow: Flow,
+    pub flow: Flow,
     predecessors: Predecessors,
 }
 
@@ -22,56 +24,38 @@ pub(super) struct Solution {
     pub live_out: Vec<u64>,
 }
 
-/// For each site, those of `locals` that it does not need, in ascending order.
-pub(crate) fn dead_at_sites(body: &Body, locals: &[u32]) -> Vec<Vec<u32>> {
-    let mut needed = vec![vec![0u64; body.locals.len().div_ceil(64)]; body.sites.len()];
-    Liveness::new(body).each_live_set(|first, sets| {
-        needed.iter_mut().zip(sets).for_each(|(words, set)| words[first as usize / 64] = set)
-    });
-    each_replayed_read(body, |site, local| needed[site][local as usize / 64] |= 1 << (local % 64));
-    let mut locals = locals.to_vec();
-    locals.sort_unstable();
-    let dead = |words: Vec<u64>| {
-        locals.iter().copied().filter(|&local| words[local as usize / 64] >> (local % 64) & 1 == 0).collect()
-    };
-    needed.into_iter().map(dead).collect()
-}
-
 impl Liveness {
     pub fn new(body: &Body) -> Liveness {
         let mut flow = Flow::new(body);
         Liveness { predecessors: Predecessors::new(&mut flow), flow }
     }
 
-    /// In the order of the instructions, so those of one block are together.
-    pub fn accesses(&self) -> &[Access] {
-        &self.flow.accesses
-    }
-
     /// For each local, whether some site needs it.
     pub fn saved_locals(&self, body: &Body) -> Vec<bool> {
         let mut saved = vec![false; body.locals.len()];
-        self.each_live_set(|first, sets| {
-            let at_sites = sets.fold(0, |all, set| all | set);
-            for (bit, saved) in saved[first as usize..].iter_mut().take(64).enumerate() {
+        let mut accesses = Cow::from(&self.flow.accesses);
+        if saved.len() > 64 {
+            accesses.to_mut().sort_by_key(|access| access.local / 64);
+        }
+        for accesses in accesses.chunk_by(|a, b| a.local / 64 == b.local / 64) {
+            let live_out = self.solve(accesses).live_out;
+            let at_sites = self.flow.sites.iter().fold(0, |all, &site| all | live_out[site as usize]);
+            for (bit, saved) in saved[accesses[0].local as usize / 64 * 64..].iter_mut().take(64).enumerate()
+            {
                 *saved = at_sites >> bit & 1 == 1;
             }
-        });
+        }
         each_replayed_read(body, |_, local| saved[local as usize] = true);
         saved
     }
 
-    /// Gives `visit` the first of 64 locals, and for each site which of them are live after it.
-    fn each_live_set(&self, mut visit: impl FnMut(u32, &mut dyn Iterator<Item = u64>)) {
-        let mut accesses = self.flow.accesses.clone();
-        accesses.sort_by_key(|access| access.local / 64);
-        for accesses in accesses.chunk_by(|a, b| a.local / 64 == b.local / 64) {
-            let live_out = self.solve(accesses).live_out;
-            visit(
-                accesses[0].local / 64 * 64,
-                &mut self.flow.sites.iter().map(|&site| live_out[site as usize]),
-            );
-        }
+    /// The accesses to up to 64 locals, which are renamed to their positions in `group`. They are in
+    /// the order of the instructions, so those of one block are together.
+    pub fn accesses_to(&self, body: &Body, group: &[u32]) -> Vec<Access> {
+        let mut positions = vec![None; body.locals.len()];
+        (0..).zip(group).for_each(|(position, &local)| positions[local as usize] = Some(position));
+        let renamed = |access: &Access| Some(Access { local: positions[access.local as usize]?, ..*access });
+        self.flow.accesses.iter().filter_map(renamed).collect()
     }
 
     /// The locals of `accesses` differ in their low six bits.
@@ -111,7 +95,7 @@ impl Liveness {
 }
 
 /// Gives `visit` each site with each local that is read on the way back into it.
-fn each_replayed_read(body: &Body, mut visit: impl FnMut(usize, u32)) {
+pub(super) fn each_replayed_read(body: &Body, mut visit: impl FnMut(usize, u32)) {
     let (mut site, mut is_replayed) = (0, false);
     for op in &body.ops {
         match op.kind {

@@ -2,17 +2,21 @@
 
 mod flow;
 mod frame;
+mod landings;
+mod late;
 mod liveness;
 mod operands;
 mod prune;
 mod regions;
 pub(crate) mod sites;
 mod slots;
+mod usage;
 
-pub(crate) use frame::{Chunk, Frame, Head, SITE_BIAS};
-pub(crate) use liveness::dead_at_sites;
+pub(crate) use frame::{Batch, Chunk, Frame};
+pub(crate) use landings::Landings;
 pub(crate) use prune::prune;
-pub(crate) use regions::{Region, Regions, Target};
+pub(crate) use regions::{Region, Regions, Target, hoist};
+pub(crate) use usage::{Usage, has_interpreter_loop};
 
 use crate::Context;
 use crate::ir::Body;
@@ -20,6 +24,8 @@ use crate::ir::Body;
 pub(crate) struct Plan {
     pub regions: Regions,
     pub frame: Frame,
+    pub landings: Landings,
+    pub late: late::Late,
 }
 
 /// Empties the operand stack wherever a rewind has to enter `body`, whose sites are marked.
@@ -37,7 +43,12 @@ pub(crate) fn prepare(context: &Context, body: &mut Body) -> Vec<bool> {
 }
 
 /// Reshapes `body`, which is prepared, so that each site can be reached by branches alone.
-pub(crate) fn plan(context: &Context, body: &mut Body, saved: &[bool]) -> Plan {
-    let frame = Frame::new(context, body, saved);
-    Plan { regions: regions::hoist(context.input, body), frame }
+pub(crate) fn plan(context: &Context, body: &mut Body, saved: &[bool], usage: &Usage) -> Plan {
+    let regions = hoist(context.input, body);
+    Plan {
+        frame: Frame::new(context, body, saved, usage),
+        landings: Landings::new(usage),
+        late: late::Late::new(body, usage, &regions),
+        regions,
+    }
 }

@@ -18,7 +18,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use wasm_encoder::ValType;
 
-use crate::ir::{Body, Callee, Effect, Kind, Op, Shape};
+use crate::ir::{Body, Callee, Effect, Kind, Op};
 
 /// A value on the operand stack.
 #[derive(Clone, Copy)]
@@ -174,8 +174,7 @@ impl Pass<'_> {
             }
             Kind::Open(label) => {
                 self.consume(op.pops as usize);
-                let construct = &self.body[label];
-                if construct.encloses_site() && !matches!(construct.shape, Shape::Block | Shape::If) {
+                if self.body[label].is_region() {
                     self.insert(at, Phase::Resume, 0, Insertion::Op(Op::marker(Kind::Resume)));
                 }
                 let inner = Arm { base: self.stack.len(), ..Arm::default() };

@@ -18,7 +18,7 @@
 
 use wasm_encoder::{Instruction, ValType};
 
-use crate::ir::{Body, Effect, Kind, Label, Op, Shape};
+use crate::ir::{Body, Effect, Kind, Label, Op, Shape, Site};
 use crate::read::Input;
 
 pub(crate) struct Regions {
@@ -42,16 +42,16 @@ pub(crate) struct Target {
     pub label: Option<Label>,
     pub first_site: u32,
     pub site_count: u32,
-    entry: Entry,
+    pub(super) entry: Entry,
 }
 
 #[derive(Clone, Copy)]
-enum Entry {
+pub(super) enum Entry {
     Site(u32),
     Region(usize),
 }
 
-pub(super) fn hoist(input: &Input, body: &mut Body) -> Regions {
+pub(crate) fn hoist(input: &Input, body: &mut Body) -> Regions {
     let ops = body.take_ops();
     let mut states = vec![State::default(); body.labels.len()];
     for op in &ops {
@@ -74,7 +74,7 @@ pub(super) fn hoist(input: &Input, body: &mut Body) -> Regions {
     }
     let Hoister { regions, aliases, .. } = hoister;
     redirect(body, &aliases);
-    number(regions, body.sites.len())
+    number(regions, &body.sites)
 }
 
 /// What is known about one of the constructs that the body had at the start.
@@ -275,7 +275,7 @@ fn redirect(body: &mut Body, aliases: &[(Label, Label)]) {
     body.map_branches(|label| targets[label.index()]);
 }
 
-fn number(mut regions: Vec<Region>, site_count: usize) -> Regions {
+fn number(mut regions: Vec<Region>, sites: &[Site]) -> Regions {
     let mut counts = vec![0; regions.len()];
     for (index, region) in regions.iter_mut().enumerate().rev() {
         for target in &mut region.targets {
@@ -284,11 +284,19 @@ fn number(mut regions: Vec<Region>, site_count: usize) -> Regions {
             }
             counts[index] += target.site_count;
         }
+        // Counting down, a site's number is near the depth of its branch, and the pair compresses better.
+        region.targets.reverse();
         // The last target needs no entries in the dispatch table, so it should be the largest.
         region.targets.sort_by_key(|target| target.site_count);
     }
+    // Site 0 can pass its callee's result as its number.
+    let has_zero =
+        |target: &Target| matches!(target.entry, Entry::Site(site) if sites[site as usize].unwinds_with_zero);
+    if let Some(position) = regions[0].targets.iter().position(has_zero) {
+        regions[0].targets[..=position].rotate_right(1);
+    }
     let mut firsts = vec![0; regions.len()];
-    let mut site_numbers = vec![0; site_count];
+    let mut site_numbers = vec![0; sites.len()];
     for (index, region) in regions.iter_mut().enumerate() {
         let mut next = firsts[index];
         for target in &mut region.targets {

@@ -86,6 +86,8 @@ pub(crate) fn push_site(
     body.sites.push(Site {
         callee,
         needs_arguments: analysis.needs_arguments(callee),
+        unwinds_with_zero: body[call.pushes].last() == Some(&ValType::I32)
+            && analysis.saves_own_frame(callee),
         kept_callee,
         catches_unwind: analysis.unwinds_by_throwing && returns_reference,
         guard_depth,

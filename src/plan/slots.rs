@@ -45,13 +45,7 @@ pub(super) fn share(body: &mut Body, liveness: &Liveness, saved: &mut [bool]) {
 
 /// For each local of `group`, those of the group that are live where it is written.
 fn conflicts(body: &Body, liveness: &Liveness, group: &[u32]) -> Vec<u64> {
-    let mut bits = vec![None; body.locals.len()];
-    (0..).zip(group).for_each(|(bit, &local)| bits[local as usize] = Some(bit));
-    let accesses = liveness
-        .accesses()
-        .iter()
-        .filter_map(|access| Some(Access { local: bits[access.local as usize]?, ..*access }));
-    let accesses: Vec<_> = accesses.collect();
+    let accesses = liveness.accesses_to(body, group);
     let solution = liveness.solve(&accesses);
 
     let at_entry = |&local: &u32| if (local as usize) < body.params { solution.at_entry } else { 0 };

@@ -3,21 +3,13 @@
 use wasm_encoder::{BlockType, Instruction};
 
 use super::Writer;
+use crate::ir::Symbol;
 use crate::limits::BR_TABLE_ENTRIES;
-use crate::plan::{Region, Regions, Target};
+use crate::plan::{Region, Target};
 
 /// An inner region with more sites than this is found by a comparison, which takes about as many
 /// bytes. Table entries alone would repeat each site once for every loop round it.
 const MOST_ENTRIES_PER_TARGET: u32 = 7;
-
-/// Whether the site's number is needed anywhere but in a single table on entry.
-pub(super) fn needs_site_local(regions: &Regions) -> bool {
-    let is_one_table = |region: &Region| region.table_targets() == region.targets.len();
-    regions.all.iter().enumerate().any(|(index, region)| match index {
-        0 => !is_one_table(region) || regions.site_numbers.len() > BR_TABLE_ENTRIES,
-        _ => region.targets.len() > 1,
-    })
-}
 
 impl Region {
     /// How many of the targets the table decides between. The last of those is its default.
@@ -31,7 +23,7 @@ impl Writer<'_> {
     pub(super) fn region_head(&mut self, index: usize) {
         let region = &self.plan.regions.all[index];
         region.blocks.iter().rev().for_each(|&block| self.encoder.open(block));
-        if let (1.., [only]) = (index, &region.targets[..]) {
+        if let (1.., [only], []) = (index, &region.targets[..], &self.plan.late.at_heads[index][..]) {
             if let Some(label) = only.label {
                 self.test_state();
                 self.encoder.branch(Instruction::BrIf, label);
@@ -41,20 +33,28 @@ impl Writer<'_> {
 
         self.test_state();
         self.encoder.code.sink().if_(BlockType::Empty);
-        let mut is_on_stack = index == 0 && self.is_numbered;
         if index == 0 {
             self.restore_frame();
-        }
-        if is_on_stack {
-            is_on_stack = region.targets.len() > 1;
-            match (self.site_local, is_on_stack) {
-                (Some(local), true) => _ = self.encoder.code.sink().local_tee(local),
-                (Some(local), false) => _ = self.encoder.code.sink().local_set(local),
-                (None, _) => {}
+            // Otherwise the site's number is used, or left behind by a branch.
+            if let [Target { label: None, .. }] = region.targets[..] {
+                self.encoder.code.sink().drop();
             }
+        } else {
+            self.restore_late(index);
         }
-        self.choose(region, is_on_stack);
+        if self.ends_with_call(index) {
+            self.encoder.code.call_runtime("expect_rewind");
+        }
+        self.choose(region, index == 0);
         self.encoder.code.sink().end();
+    }
+
+    /// A call leaves no value in a register. V8 then allocates them at the resume points to suit the
+    /// normal path alone, which is worth three bytes where there are several values and several points.
+    fn ends_with_call(&self, region: usize) -> bool {
+        let slots: u32 = self.plan.frame.chunks.iter().map(|(chunk, _)| chunk.count).sum();
+        let sites: u32 = self.plan.regions.all[region].targets.iter().map(|target| target.site_count).sum();
+        slots.min(sites) >= 3 || !self.plan.late.at_heads[region].is_empty()
     }
 
     /// The depth of a target from inside the `if`, whose own end is the head of the region.
@@ -63,10 +63,12 @@ impl Writer<'_> {
     }
 
     fn choose(&mut self, region: &Region, mut is_on_stack: bool) {
-        let site_local = self.site_local.unwrap_or_default();
         let mut load_site = |writer: &mut Self| {
             if !std::mem::take(&mut is_on_stack) {
-                writer.encoder.code.sink().local_get(site_local);
+                writer
+                    .encoder
+                    .code
+                    .symbolic(|sink, global| sink.global_get(global), Symbol::Global("site".into()));
             }
         };
         let (in_table, compared) = region.targets.split_at(region.table_targets());
@@ -89,17 +91,23 @@ impl Writer<'_> {
         let mut tables = entries.chunks(BR_TABLE_ENTRIES).peekable();
         while let Some(table) = tables.next() {
             load_site(self);
-            let mut sink = self.encoder.code.sink();
             if tables.peek().is_some() {
                 // The default of an overlong table's first part is the next part.
-                sink.drop().block(BlockType::Empty).local_get(site_local).i32_const(first as i32).i32_sub();
-                sink.br_table(table.iter().map(|depth| depth + 1), 0).end();
+                self.encoder.code.sink().drop().block(BlockType::Empty);
+                load_site(self);
+                let depths = table.iter().map(|depth| depth + 1);
+                self.encoder.code.sink().i32_const(first as i32).i32_sub().br_table(depths, 0).end();
             } else if first <= 3 && first as usize + table.len() <= BR_TABLE_ENTRIES {
                 // Entries that are never used are shorter than a subtraction.
                 let padded = [&[0; 3][..first as usize], table].concat();
-                sink.br_table(padded, default);
+                self.encoder.code.sink().br_table(padded, default);
             } else {
-                sink.i32_const(first as i32).i32_sub().br_table(table.iter().copied(), default);
+                self.encoder
+                    .code
+                    .sink()
+                    .i32_const(first as i32)
+                    .i32_sub()
+                    .br_table(table.iter().copied(), default);
             }
             first += table.len() as u32;
         }

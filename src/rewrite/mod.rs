@@ -30,7 +30,7 @@ use wasm_encoder::{AbstractHeapType, ValType};
 use crate::error::describe_function;
 use crate::ir::{Body, Callee, Code, Encoder, Kind, Label, Shape, TypeList};
 use crate::layout::Fixed;
-use crate::plan::{self, Chunk, Plan};
+use crate::plan::{self, Chunk, Landings, Plan, Usage};
 use crate::{Context, Optimize, Result, limits, lower, read};
 
 /// A function of the output.
@@ -98,50 +98,28 @@ fn instrument(context: &Context, index: u32, mut body: Body, forwards: bool) -> 
     }
 
     let saved = plan::prepare(context, &mut body);
+    let site_count = body.sites.len() as u32;
     let is_fast = context.options.optimize == Optimize::Speed;
-    let original = (is_fast && context.thunk(index).is_none() && lean::pays(&body)).then(|| body.clone());
-    let plan = plan::plan(context, &mut body, &saved);
-    if original.is_some() {
-        plan::prune(&mut body, &plan.regions.all[0]);
-    }
-    let is_numbered = body.sites.len() > 1;
-    let site_local = dispatch::needs_site_local(&plan.regions).then(|| body.local(ValType::I32));
-    let site_number = if is_numbered { body.list(&[ValType::I32]) } else { TypeList::default() };
-    let saves_in_place = site::saves_in_place(context, &body, &plan);
-    // The blocks that an unwind leaves all end at one place. Only a huge function has more than one.
-    let landings = 0..if saves_in_place { 0 } else { body.sites.len().div_ceil(limits::BRANCHES_TO_LABEL) };
-    let landings: Vec<_> =
-        landings.map(|_| body.label(Shape::Block, TypeList::default(), site_number)).collect();
-    check_locals(context, index, &body)?;
+    let original =
+        (is_fast && context.thunk(index).is_none() && lean::pays(&body, &saved)).then(|| body.clone());
+    // A copy is made as by default, since it runs only after a suspension.
+    let follows_usage = is_fast && original.is_none() || plan::has_interpreter_loop(&body);
+    let usage = if follows_usage { Usage::new(&body, &saved) } else { Usage::none(&body) };
+    let mut plan = plan::plan(context, &mut body, &saved, &usage);
 
-    let encoder = Encoder::new(context, &body, nullable::relaxed_locals(&body, &plan.frame.references));
-    let state = context.layout.fixed(Fixed::State);
-    let unwind = (0..body.sites.len())
-        .filter_map(|site| landings.get(site / limits::BRANCHES_TO_LABEL).copied())
-        .collect();
-    let form = if original.is_some() { Form::Copy } else { Form::Plain };
-    let mut writer =
-        Writer { encoder, plan: &plan, index, state, unwind, site_local, is_numbered, forwards, form };
-    landings.iter().for_each(|&landing| writer.encoder.open(landing));
-    writer.instructions();
-    landings.iter().for_each(|_| writer.encoder.end());
-    if !saves_in_place {
-        writer.save_frame(&[]);
-    }
-    writer.encoder.end();
-
+    let write = |body, plan: &Plan, form| Writer::write(context, index, body, plan, form, forwards);
     let (code, resumer) = match original {
-        Some(original) => (lean::write(context, index, original, &plan), Some(writer.encoder.code)),
-        None => (writer.encoder.code, None),
+        Some(original) => {
+            plan::prune(&mut body, &plan.regions.all[0]);
+            let copy = write(body, &plan, Form::Copy)?;
+            plan.landings = Landings::new(&Usage::new(&original, &saved));
+            (write(original, &plan, Form::Lean)?, Some(copy))
+        }
+        None => (write(body, &plan, Form::Plain)?, None),
     };
-    let top = |&local: &u32| frame::top(context, body.locals[local as usize]);
-    Ok(Rewritten {
-        code: Some(code),
-        resumer,
-        site_count: body.sites.len() as u32,
-        chunks: plan.frame.chunks.iter().map(|&(chunk, _)| chunk).collect(),
-        kept: plan.frame.references.iter().map(top).collect(),
-    })
+    let chunks = plan.frame.chunks.iter().map(|&(chunk, _)| chunk).collect();
+    let kept = plan.frame.references.iter().map(|(batch, _)| batch.top).collect();
+    Ok(Rewritten { code: Some(code), resumer, site_count, chunks, kept })
 }
 
 fn check_locals(context: &Context, index: u32, body: &Body) -> Result<()> {
@@ -156,10 +134,8 @@ struct Writer<'a> {
     plan: &'a Plan,
     index: u32,
     state: u32,
-    /// For each site, the block that an unwind leaves. Empty if the only site saves the frame itself.
-    unwind: Vec<Label>,
-    /// Holds the site's number during a rewind, if more than one place needs it.
-    site_local: Option<u32>,
+    /// The block that ends at each landing. Empty if the only site saves the frame itself.
+    landings: Vec<Label>,
     is_numbered: bool,
     /// It makes tail calls, so a rewind that enters it may be meant for another function.
     forwards: bool,
@@ -176,6 +152,34 @@ enum Form {
 }
 
 impl Writer<'_> {
+    fn write(
+        context: &Context,
+        index: u32,
+        mut body: Body,
+        plan: &Plan,
+        form: Form,
+        forwards: bool,
+    ) -> Result<Code> {
+        let is_numbered = body.sites.len() > 1;
+        let number = if is_numbered { body.list(&[ValType::I32]) } else { TypeList::default() };
+        let landings = if site::saves_in_place(context, &body, plan) { 0 } else { plan.landings.all.len() };
+        let landings = (0..landings).map(|_| body.label(Shape::Block, TypeList::default(), number)).collect();
+        check_locals(context, index, &body)?;
+
+        let kept: Vec<_> = plan.frame.references.iter().flat_map(|(_, locals)| locals).copied().collect();
+        let encoder = Encoder::new(context, &body, nullable::relaxed_locals(&body, &kept));
+        let state = context.layout.fixed(Fixed::State);
+        let mut writer = Writer { encoder, plan, index, state, landings, is_numbered, forwards, form };
+        if form == Form::Lean {
+            writer.hand_rewind_to_copy();
+        }
+        writer.landings.iter().for_each(|&landing| writer.encoder.open(landing));
+        writer.instructions();
+        writer.land();
+        writer.encoder.end();
+        Ok(writer.encoder.code)
+    }
+
     /// Writes all of the body but its last `end`.
     fn instructions(&mut self) {
         let ops = &self.encoder.body.ops;
@@ -189,7 +193,7 @@ impl Writer<'_> {
                     self.encoder.note_origin(op);
                     let falls_through =
                         !ops.iter().rev().nth(1).is_some_and(|last| last.kind.is_terminator());
-                    if falls_through && !self.unwind.is_empty() {
+                    if falls_through && !self.landings.is_empty() {
                         self.encoder.code.sink().return_();
                     }
                 }

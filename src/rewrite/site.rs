@@ -6,7 +6,7 @@ use super::{Form, Writer};
 use crate::Context;
 use crate::ir::{Body, Callee, Effect, Helper, Kind, Label, Op, Site, Symbol, opcode};
 use crate::layout::Fixed;
-use crate::plan::{Plan, SITE_BIAS};
+use crate::plan::Plan;
 
 /// Whether the frame is saved just after the function's only site, which is shorter than a branch.
 /// In a loop that would be in the way, and an unwind that throws must be outside any handler.
@@ -19,18 +19,22 @@ impl Writer<'_> {
     pub(super) fn site<'o>(&mut self, index: usize, op: &Op, after: &'o [Op]) -> &'o [Op] {
         let site = self.encoder.body.sites[index];
         let number = self.plan.regions.site_numbers[index];
+        let landing = self.plan.landings.of_site[index];
         self.encoder.note_origin(op);
         if site.catches_unwind {
-            self.call_catching_unwind(site, number, self.unwind[index]);
+            self.call_catching_unwind(site, number, self.landings[landing]);
         } else {
             self.call(site);
         }
 
-        self.push_number(number);
+        let pushes_number = self.is_numbered && !(number == 0 && site.unwinds_with_zero);
+        if pushes_number {
+            self.push_number(number);
+        }
         self.test_state();
-        let Some(&unwind) = self.unwind.get(index) else {
+        let Some(&unwind) = self.landings.get(landing) else {
             self.encoder.code.sink().if_(BlockType::Empty);
-            self.save_frame(&[]);
+            self.save_frame(true);
             self.encoder.code.sink().return_().end();
             return after;
         };
@@ -42,16 +46,15 @@ impl Writer<'_> {
         if self.leaves_without_looking(after_drops) {
             return after_drops;
         }
-        if self.is_numbered {
+        if pushes_number {
             self.encoder.code.sink().drop();
         }
         after
     }
 
+    /// As 0, -1, 1, -2 and so on, since the constants from -64 to 63 take one byte.
     fn push_number(&mut self, number: u32) {
-        if self.is_numbered {
-            self.encoder.code.sink().i32_const(number as i32 - SITE_BIAS);
-        }
+        self.encoder.code.sink().i32_const((number >> 1) as i32 ^ -(number as i32 & 1));
     }
 
     /// Whether `ops` branch away without using what is on the stack, which then need not be dropped.
@@ -142,7 +145,9 @@ impl Writer<'_> {
         code.bytes.push(0);
         self.call(site);
         self.encoder.code.sink().end().br(1).end();
-        self.push_number(number);
+        if self.is_numbered {
+            self.push_number(number);
+        }
         let unwind = self.encoder.depth(unwind) + 1;
         self.encoder.code.sink().br(unwind).end();
     }

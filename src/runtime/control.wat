@@ -55,28 +55,35 @@
 (func $get_state (result i32)
   (global.get $state))
 
+;; `dispatch.rs` says why this is called. V8 would inline anything shorter.
+(func $expect_rewind
+  (if (i32.ne (global.get $state) (i32.const 2))
+    (then (call $trap_caller_cannot_suspend) unreachable)))
+
 (func $check_overflow
   (if (ptr.gt_u (ptr.load (global.get $data)) (ptr.load offset={POINTER} (global.get $data)))
     (then (call $trap_buffer_overflow))))
 
-;; Takes room for a chunk and returns its address, or -1 if it does not fit. The position moves on
-;; either way, so that the host can see how much room was needed, but it never wraps round.
+;; Takes room for a chunk and returns its address, or -1 if it does not fit. These few functions run for
+;; every frame, so each test is a branch of its own, which V8 compiles best.
 (func $push (param $size ptr) (result ptr) (local $at ptr) (local $next ptr)
-  (local.set $at (ptr.load (global.get $data)))
-  (local.set $next (ptr.add (local.get $at) (local.get $size)))
-  (if (i32.or (ptr.lt_u (local.get $next) (local.get $at))
-        (ptr.gt_u (local.get $next) (ptr.load offset={POINTER} (global.get $data))))
-    (then
-      (if (call $slide_window) (then (return (call $push (local.get $size)))))
-      (ptr.store (global.get $data)
-        (select (ptr.const -1) (local.get $next) (ptr.lt_u (local.get $next) (local.get $at))))
-      (return (ptr.const -1))))
-  (ptr.store (global.get $data) (local.get $next))
-  (local.get $at))
+  (block $no_room
+    (local.set $next (ptr.add (local.tee $at (ptr.load (global.get $data))) (local.get $size)))
+    (br_if $no_room (ptr.lt_u (local.get $next) (local.get $at)))
+    (br_if $no_room (ptr.gt_u (local.get $next) (ptr.load offset={POINTER} (global.get $data))))
+    (ptr.store (global.get $data) (local.get $next))
+    (return (local.get $at)))
+  (if (call $slide_window) (then (return (call $push (local.get $size)))))
+  ;; The position moves on, so that the host can see how much room was needed, but it never wraps round.
+  (ptr.store (global.get $data)
+    (select (ptr.const -1) (local.get $next) (ptr.lt_u (local.get $next) (local.get $at))))
+  (ptr.const -1))
 
-(func $pop (param $size ptr) (result ptr) (local $at ptr)
-  (ptr.store (global.get $data) (local.tee $at (ptr.sub (call $top (local.get $size)) (local.get $size))))
-  (local.get $at))
+(func $pop (param $size ptr) (result ptr) (local $top ptr)
+  (if (ptr.lt_u (local.tee $top (ptr.load (global.get $data))) (ptr.add (global.get $floor) (local.get $size)))
+    (then (local.set $top (call $top (local.get $size)))))
+  (ptr.store (global.get $data) (local.tee $top (ptr.sub (local.get $top) (local.get $size))))
+  (local.get $top))
 
 ;; The position, with at least `$size` bytes of frames in memory below it.
 (func $top (param $size ptr) (result ptr)
@@ -87,36 +94,38 @@
   (ptr.load (global.get $data)))
 
 ;; A frame's last word names its function and site. It is inverted so that neither zero nor a
-;; small pointer passes for one.
+;; small pointer passes for one. Sites pass their numbers as 0, -1, 1, -2 and so on.
 (func $push_head (param $site i32) (param $function i32) (param $size ptr) (result ptr)
   (local $at ptr) (local $top ptr)
-  (local.set $at (call $push (local.get $size)))
-  (if (ptr.ne (local.get $at) (ptr.const -1))
-    (then
-      (local.set $top (ptr.add (local.get $at) (local.get $size)))
-      (i32.store (ptr.sub (local.get $top) (ptr.const 4))
-        (i32.xor (i32.const -1)
-          (i32.add (i32.mul (local.get $site) (i32.const {FUNCTIONS})) (local.get $function))))
-      (call $write_handle (ptr.sub (local.get $top) (ptr.const 12))) ;; [references]
-    ))
+  (drop (br_if 0 (local.tee $at (call $push (local.get $size))) (ptr.eq (local.get $at) (ptr.const -1))))
+  (local.set $top (ptr.add (local.get $at) (local.get $size)))
+  (local.set $site (i32.xor (i32.shl (local.get $site) (i32.const 1)) (i32.shr_s (local.get $site) (i32.const 31))))
+  (i32.store (ptr.sub (local.get $top) (ptr.const 4))
+    (i32.xor (i32.const -1) (i32.add (i32.mul (local.get $site) (i32.const {FUNCTIONS})) (local.get $function))))
+  (call $write_handle (ptr.sub (local.get $top) (ptr.const 12))) ;; [references]
   (local.get $at))
 
-;; Returns the site's number and the chunk's address. It runs for every frame, so it seldom calls out.
+;; The site that is being rewound to, for the heads of the regions on the way.
+(global $site (mut i32) (i32.const 0))
+
+;; Returns the site's number and the chunk's address.
 (func $pop_head (param $function i32) (param $size ptr) (result i32 ptr)
-  (local $top ptr) (local $word i32) (local $site i32)
-  (local.set $top (ptr.load (global.get $data)))
-  (if (i32.or (i32.ne (global.get $state) (i32.const 2))
-        (ptr.lt_u (local.get $top) (ptr.add (global.get $floor) (local.get $size))))
-    (then (local.set $top (call $top (local.get $size)))))
-  (local.set $word (i32.xor (i32.const -1) (i32.load (ptr.sub (local.get $top) (ptr.const 4)))))
+  (local $at ptr) (local $word i32) (local $site i32)
+  (if (i32.ne (global.get $state) (i32.const 2))
+    (then (call $trap_called_while_unwinding)))
+  (local.set $at (call $pop (local.get $size)))
+  (local.set $word
+    (i32.xor (i32.const -1) (i32.load (ptr.sub (ptr.add (local.get $at) (local.get $size)) (ptr.const 4)))))
   (local.set $site (i32.div_u (local.get $word) (i32.const {FUNCTIONS})))
-  (if (i32.or (i32.ge_u (local.get $site) (i32.const {SITES}))
-        (i32.ne (local.get $word) (i32.add (i32.mul (local.get $site) (i32.const {FUNCTIONS})) (local.get $function))))
-    (then (call $trap_rewound_into_wrong_function)))
-  (call $read_handle (ptr.sub (local.get $top) (ptr.const 12))) ;; [references]
-  (ptr.store (global.get $data) (local.tee $top (ptr.sub (local.get $top) (local.get $size))))
-  (local.get $site)
-  (local.get $top))
+  (block $wrong
+    (br_if $wrong (i32.ge_u (local.get $site) (i32.const {SITES})))
+    (br_if $wrong
+      (i32.ne (local.get $word) (i32.add (i32.mul (local.get $site) (i32.const {FUNCTIONS})) (local.get $function))))
+    (call $read_handle (ptr.sub (ptr.add (local.get $at) (local.get $size)) (ptr.const 12))) ;; [references]
+    (global.set $site (local.get $site))
+    (return (local.get $site) (local.get $at)))
+  (call $trap_rewound_into_wrong_function)
+  unreachable)
 
 (func $next_function (result i32)
   (i32.rem_u (i32.xor (i32.const -1) (i32.load (ptr.sub (call $top (ptr.const 4)) (ptr.const 4))))

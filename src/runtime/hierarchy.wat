@@ -1,6 +1,6 @@
 ;; The table for the references of one hierarchy. Its first block is never used.
 
-(table $kept_{TOP} 32 {TOP}ref)
+(table $kept_{TOP} (export "kept_{TOP}") 32 {TOP}ref)
 
 (func $keep_{TOP} (param $reference {TOP}ref)
   (table.set $kept_{TOP} (call $push_slot) (local.get $reference)))

@@ -22,6 +22,7 @@ pub(crate) struct Library<'a> {
     /// The first three are the imports that stand for the state, the data and the stack pointer.
     globals: Space<Option<(GlobalType, ConstExpr)>>,
     tables: Space<TableType>,
+    exports: Vec<&'a str>,
 }
 
 /// An index space, in which everything has a name.
@@ -29,6 +30,20 @@ struct Space<T> {
     items: Vec<T>,
     names: Vec<String>,
     by_name: FxHashMap<String, usize>,
+}
+
+/// A global or a table that is added to the module.
+pub(crate) struct Item<T> {
+    pub name: String,
+    pub definition: T,
+    /// What it holds outlasts a suspension, and so belongs in a snapshot.
+    pub is_state: bool,
+}
+
+impl<T> Item<T> {
+    pub fn scratch(name: &str, definition: T) -> Item<T> {
+        Item { name: name.into(), definition, is_state: false }
+    }
 }
 
 impl<T> Default for Space<T> {
@@ -91,6 +106,10 @@ impl<'a> Library<'a> {
                             .push(Some((same.global_type(global.ty)?, same.const_expr(global.init_expr)?)));
                     }
                 }
+                Payload::ExportSection(exports) => {
+                    library.exports =
+                        exports.into_iter().map(|export| Ok(export?.name)).collect::<Result<_>>()?;
+                }
                 Payload::CodeSectionEntry(body) => {
                     library.functions.items[defined].1 = Some(body);
                     defined += 1;
@@ -112,12 +131,16 @@ impl<'a> Library<'a> {
         })
     }
 
-    pub fn global(&self, name: &str) -> Result<(GlobalType, ConstExpr)> {
-        self.globals.get(name)?.clone().ok_or_else(|| missing(name))
+    pub fn global(&self, name: &str) -> Result<Item<(GlobalType, ConstExpr)>> {
+        Ok(self.item(name, self.globals.get(name)?.clone().ok_or_else(|| missing(name))?))
     }
 
-    pub fn table(&self, name: &str) -> Result<TableType> {
-        self.tables.get(name).copied()
+    pub fn table(&self, name: &str) -> Result<Item<TableType>> {
+        Ok(self.item(name, *self.tables.get(name)?))
+    }
+
+    fn item<T>(&self, name: &str, definition: T) -> Item<T> {
+        Item { name: name.into(), definition, is_state: self.exports.contains(&name) }
     }
 
     pub(super) fn function(&self, context: &Context, name: &str) -> Result<Definition> {

@@ -1,5 +1,6 @@
 //! The functions that the rewriter adds to a module.
 
+mod batches;
 mod call_host;
 mod chunks;
 mod forward;
@@ -9,9 +10,8 @@ mod provided;
 mod template;
 
 pub(crate) use forward::search;
-pub(crate) use library::Library;
+pub(crate) use library::{Item, Library};
 pub(crate) use provided::provided;
-pub(crate) use template::hierarchy_name;
 
 use wasm_encoder::AbstractHeapType;
 
@@ -102,7 +102,10 @@ impl Definition {
             Helper::Runtime(name) if name == call_host::NAME => call_host::call_host(context),
             Helper::Runtime(name) => library.function(context, name)?,
             Helper::Save(chunk) => chunks::save(*chunk, memory, needs),
+            Helper::SaveOnlySite(chunk) => chunks::save_only_site(*chunk),
             Helper::Restore(chunk) => chunks::restore(*chunk, memory, needs),
+            Helper::Keep(batch) => batches::keep(*batch),
+            Helper::Fetch(batch) => batches::fetch(*batch),
             Helper::Placeholder(heap_type) => placeholders::placeholder(&context.input.types, *heap_type),
             Helper::Resumer(_) => return Err(crate::Error::Internal("a copy is missing".into())),
             Helper::Entry(function) => provided::entry(context, *function),

@@ -10,12 +10,12 @@
 ;; Linked modules share a stack but not their control functions, so there each frame has a chain
 ;; of its own.
 
-(global $cursor (mut i32) (i32.const 0))
-(global $stamp (mut i32) (i32.const 0))
-(global $last_stamp (mut i32) (i32.const 0))
+(global $cursor (export "cursor") (mut i32) (i32.const 0))
+(global $stamp (export "stamp") (mut i32) (i32.const 0))
+(global $last_stamp (export "last_stamp") (mut i32) (i32.const 0))
 ;; Blocks count from 1, so that 0 means none.
-(global $block_count (mut i32) (i32.const 0))
-(global $free_blocks (mut i32) (i32.const 0))
+(global $block_count (export "block_count") (mut i32) (i32.const 0))
+(global $free_blocks (export "free_blocks") (mut i32) (i32.const 0))
 
 (func $begin_stack
   (global.set $cursor (i32.const 0))
@@ -169,37 +169,8 @@
 (func $check_growth (param $old_size i32)
   (if (i32.eq (local.get $old_size) (i32.const -1)) (then (call $trap_reference_table_full))))
 
-;; The bookkeeping needs numbers, and all of linear memory is the guest's. A second memory or `i31`
-;; would need features that the input may not have. So a word is eight slots of a table of functions,
-;; each of which returns a hexadecimal digit. The first 16 slots hold one of each.
-;; Words 0 to 1023 are the buckets, and the fields of the blocks follow.
-(table $digits 16 funcref)
-
-(func $create_words
-  {STORE_DIGITS}
-  (call $grow_words (i32.const 1024)))
-
-(func $grow_words (param $count i32)
-  (call $check_growth
-    (table.grow $digits (table.get $digits (i32.const 0)) (i32.shl (local.get $count) (i32.const 3)))))
-
-(func $word (param $index i32) (result i32) (local $slot i32) (local $value i32)
-  (local.set $slot (i32.add (i32.shl (local.get $index) (i32.const 3)) (i32.const 16)))
-  (loop $each
-    (local.set $value
-      (i32.or (i32.shl (local.get $value) (i32.const 4)) (call_indirect $digits (result i32) (local.get $slot))))
-    (br_if $each (i32.and (local.tee $slot (i32.add (local.get $slot) (i32.const 1))) (i32.const 7))))
-  (local.get $value))
-
-;; Writing a slot costs far more than reading it, so only digits that change are written.
-(func $set_word (param $index i32) (param $value i32) (local $slot i32) (local $digit i32)
-  (local.set $slot (i32.add (i32.shl (local.get $index) (i32.const 3)) (i32.const 16)))
-  (loop $each
-    (local.set $digit (i32.and (local.tee $value (i32.rotl (local.get $value) (i32.const 4))) (i32.const 15)))
-    (if (i32.ne (local.get $digit) (call_indirect $digits (result i32) (local.get $slot)))
-      (then (table.set $digits (local.get $slot) (table.get $digits (local.get $digit)))))
-    (br_if $each (i32.and (local.tee $slot (i32.add (local.get $slot) (i32.const 1))) (i32.const 7)))))
-
+;; The bookkeeping needs numbers, and all of linear memory is the guest's. `digits.wat` or `halves.wat`
+;; provides them as words. Words 0 to 1023 are the buckets, and the fields of the blocks follow.
 (func $field_word (param $block i32) (param $field i32) (result i32)
   (i32.add (i32.mul (i32.sub (local.get $block) (i32.const 1)) (i32.const {FIELDS}))
     (i32.add (local.get $field) (i32.const 1024))))

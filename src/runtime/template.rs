@@ -1,6 +1,7 @@
 //! Puts the runtime's text together for one module.
 //!
-//! The `.wat` files beside this one hold module fields, with three additions:
+//! The `.wat` files beside this one hold module fields. The globals and tables that they export are
+//! part of a snapshot. There are three additions to the notation:
 //! - `ptr` is the type of an address in the memory that stacks are saved to;
 //! - `{NAME}` is a constant that is set here;
 //! - a line that ends in `;; [flag]` or `;; [!flag]` is there only with, or without, that flag.
@@ -42,9 +43,16 @@ pub(super) fn text(context: &Context, needs: &Needs) -> String {
             flags.push(name);
             text += &include_str!("hierarchy.wat").replace("{TOP}", name);
         }
-        text.extend((0..16).map(|digit| format!("(func $digit_{digit} (result i32) (i32.const {digit}))\n")));
-        let store = |digit| format!("(table.set $digits (i32.const {digit}) (ref.func $digit_{digit}))");
-        constants.push(("STORE_DIGITS", (0..16).map(store).collect()));
+        if context.input.types.has_objects() && !context.exposes_state() {
+            text += include_str!("halves.wat");
+        } else {
+            text += include_str!("digits.wat");
+            text.extend(
+                (0..16).map(|digit| format!("(func $digit_{digit} (result i32) (i32.const {digit}))\n")),
+            );
+            let store = |digit| format!("(table.set $digits (i32.const {digit}) (ref.func $digit_{digit}))");
+            constants.push(("STORE_DIGITS", (0..16).map(store).collect()));
+        }
         constants.push(("FIELDS", FIELDS.len().to_string()));
         constants.extend(FIELDS.into_iter().zip(0..).map(|(field, index)| (field, format!("{index}"))));
     }
@@ -63,7 +71,7 @@ pub(super) fn text(context: &Context, needs: &Needs) -> String {
     }
 }
 
-pub(crate) fn hierarchy_name(top: AbstractHeapType) -> &'static str {
+pub(super) fn hierarchy_name(top: AbstractHeapType) -> &'static str {
     match top {
         AbstractHeapType::Extern => "extern",
         AbstractHeapType::Func => "func",

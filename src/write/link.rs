@@ -13,7 +13,7 @@ use crate::ir::{Callee, Code, Helper, Segment, Symbol};
 use crate::layout::{Fixed, Layout};
 use crate::read::{Input, Signature};
 use crate::rewrite::Rewritten;
-use crate::runtime::{self, Definition, Library, Needs, Type};
+use crate::runtime::{self, Definition, Item, Library, Needs, Type};
 use crate::{Context, Error, Globals, Result};
 
 /// Everything that the output has in place of, or on top of, the input.
@@ -22,8 +22,8 @@ pub(crate) struct Linked {
     pub types: Vec<AddedType>,
     /// Every defined function of the output, in order.
     pub functions: Vec<Function>,
-    pub tables: Vec<(String, TableType)>,
-    pub globals: Vec<(String, GlobalType, ConstExpr)>,
+    pub tables: Vec<Item<TableType>>,
+    pub globals: Vec<Item<(GlobalType, ConstExpr)>>,
     /// The type of the added tag.
     pub tag: Option<u32>,
     /// Added functions whose references are taken.
@@ -260,23 +260,22 @@ impl Linker<'_> {
                 self.linked.declared.push(index);
                 index
             }
-            Symbol::Global(name) => {
-                let (ty, value) = self.library.global(name)?;
-                self.add_global(name, ty, value)
-            }
+            Symbol::Global(name) => self.add_global(self.library.global(name)?),
             &Symbol::PlaceholderGlobal(heap_type) => {
-                let val_type = ValType::Ref(RefType { nullable: true, heap_type });
-                let ty = GlobalType { val_type, mutable: true, shared: false };
-                self.add_global("placeholder", ty, ConstExpr::ref_null(heap_type))
+                let ty = ValType::Ref(RefType { nullable: true, heap_type });
+                self.add_global(Item::scratch("placeholder", variable(ty)))
+            }
+            &Symbol::Stash(ty, index) => {
+                self.add_global(Item::scratch(&format!("stash_{ty:?}_{index}").to_lowercase(), variable(ty)))
             }
             &Symbol::Dropped(segment) => {
-                let ty = GlobalType { val_type: ValType::I32, mutable: true, shared: false };
-                let global = self.add_global("dropped", ty, ConstExpr::i32_const(0));
+                // A snapshot has a word of its own kind for it.
+                let global = self.add_global(Item::scratch("dropped", variable(ValType::I32)));
                 self.linked.dropped.push((segment, global));
                 global
             }
             Symbol::Table(name) if name == runtime::GUEST_TABLE => 0,
-            Symbol::Table(name) => self.add_table(name, self.library.table(name)?),
+            Symbol::Table(name) => self.add_table(self.library.table(name)?),
             Symbol::Tag => {
                 self.linked.tag = Some(self.resolve(&Symbol::Type(Signature::default()))?);
                 input.tags.len() as u32
@@ -290,13 +289,13 @@ impl Linker<'_> {
         })
     }
 
-    fn add_global(&mut self, name: &str, ty: GlobalType, value: ConstExpr) -> u32 {
-        self.linked.globals.push((name.into(), ty, value));
+    fn add_global(&mut self, global: Item<(GlobalType, ConstExpr)>) -> u32 {
+        self.linked.globals.push(global);
         self.context.layout.global_count(self.context.input) + self.linked.globals.len() as u32 - 1
     }
 
-    pub(super) fn add_table(&mut self, name: &str, ty: TableType) -> u32 {
-        self.linked.tables.push((name.into(), ty));
+    pub(super) fn add_table(&mut self, table: Item<TableType>) -> u32 {
+        self.linked.tables.push(table);
         (self.context.input.tables.len() + self.linked.tables.len() - 1) as u32
     }
 
@@ -304,4 +303,17 @@ impl Linker<'_> {
         self.linked.types.push(ty);
         self.context.input.types.count() + self.linked.types.len() as u32 - 1
     }
+}
+
+/// A mutable global that starts as zero or null.
+pub(super) fn variable(val_type: ValType) -> (GlobalType, ConstExpr) {
+    let value = match val_type {
+        ValType::I32 => ConstExpr::i32_const(0),
+        ValType::I64 => ConstExpr::i64_const(0),
+        ValType::F32 => ConstExpr::f32_const(0.0.into()),
+        ValType::F64 => ConstExpr::f64_const(0.0.into()),
+        ValType::V128 => ConstExpr::v128_const(0),
+        ValType::Ref(ty) => ConstExpr::ref_null(ty.heap_type),
+    };
+    (GlobalType { val_type, mutable: true, shared: false }, value)
 }

@@ -31,9 +31,9 @@ pub(super) fn section(context: &Context, linked: &Linked) -> NameSection {
     if original.is_some() {
         let fixed = layout.added_globals.iter().map(|&global| (layout.fixed(global), fixed_name(global)));
         let globals =
-            (layout.global_count(input)..).zip(linked.globals.iter().map(|(name, ..)| name.as_str()));
+            (layout.global_count(input)..).zip(linked.globals.iter().map(|global| global.name.as_str()));
         rename(&mut subsections, GLOBALS, |global| layout.global(global), fixed.chain(globals));
-        let tables = (input.tables.len() as u32..).zip(linked.tables.iter().map(|(name, _)| name.as_str()));
+        let tables = (input.tables.len() as u32..).zip(linked.tables.iter().map(|table| table.name.as_str()));
         rename(&mut subsections, TABLES, |table| table, tables);
     }
     if !context.keeps_indices {

@@ -4,7 +4,7 @@ use wasm_encoder::reencode::{self, Reencode};
 use wasm_encoder::{self as out, ConstExpr, Encode, GlobalType, SectionId, ValType};
 use wasmparser::{BinaryReader, ExternalKind, SectionLimited};
 
-use super::link::{AddedType, Linked};
+use super::link::{AddedType, Linked, variable};
 use crate::layout::{Fixed, Layout};
 use crate::{Context, Globals, Result, abi};
 
@@ -64,7 +64,7 @@ pub(super) fn write(
         SectionId::Table => {
             let mut tables = out::TableSection::new();
             renumber.parse_table_section(&mut tables, SectionLimited::new(reader)?)?;
-            linked.tables.iter().for_each(|&(_, ty)| _ = tables.table(ty));
+            linked.tables.iter().for_each(|table| _ = tables.table(table.definition));
             append(&tables, tables.is_empty());
         }
         SectionId::Memory => {
@@ -147,8 +147,8 @@ fn imports(context: &Context) -> Result<out::ImportSection> {
         }
     }
     if shares_state {
-        imports.import(abi::GLOBALS_MODULE, abi::STATE_GLOBAL, fixed_type(context, Fixed::State));
-        imports.import(abi::GLOBALS_MODULE, abi::DATA_GLOBAL, fixed_type(context, Fixed::Data));
+        imports.import(abi::GLOBALS_MODULE, abi::STATE_GLOBAL, fixed(context, Fixed::State).0);
+        imports.import(abi::GLOBALS_MODULE, abi::DATA_GLOBAL, fixed(context, Fixed::Data).0);
     }
     Ok(imports)
 }
@@ -165,25 +165,23 @@ fn globals(
         Renumber(layout).parse_global(&mut globals, global?)?;
     }
     for &global in &layout.added_globals {
-        let ty = fixed_type(context, global);
-        globals.global(
-            ty,
-            &if ty.val_type == ValType::I64 { ConstExpr::i64_const(0) } else { ConstExpr::i32_const(0) },
-        );
+        let (ty, value) = fixed(context, global);
+        globals.global(ty, &value);
     }
     for global in original {
         Renumber(layout).parse_global(&mut globals, global?)?;
     }
-    linked.globals.iter().for_each(|(_, ty, value)| _ = globals.global(*ty, value));
+    for (ty, value) in linked.globals.iter().map(|global| &global.definition) {
+        globals.global(*ty, value);
+    }
     Ok(globals)
 }
 
-fn fixed_type(context: &Context, global: Fixed) -> GlobalType {
-    let val_type = match global {
+fn fixed(context: &Context, global: Fixed) -> (GlobalType, ConstExpr) {
+    variable(match global {
         Fixed::State | Fixed::GuardDepth | Fixed::JumpValue => ValType::I32,
         Fixed::JumpBuffer => context.input.pointer(),
         Fixed::Data => context.analysis.memory.pointer(),
         Fixed::Counter | Fixed::Activations => ValType::I64,
-    };
-    GlobalType { val_type, mutable: true, shared: false }
+    })
 }

@@ -12,7 +12,7 @@ use crate::description::State;
 use crate::ir::{Code, Segment};
 use crate::layout::Fixed;
 use crate::read::Signature;
-use crate::runtime::{Definition, search};
+use crate::runtime::{Definition, Item, search};
 use crate::{Result, abi};
 
 /// One word of the state.
@@ -77,10 +77,11 @@ impl Linker<'_> {
         let imported =
             input.imports.iter().filter(|import| matches!(import.ty, TypeRef::Global(_))).count() as u32;
         let own = (0..).zip(&input.globals).map(|(index, ty)| (layout.global(index), *ty, Some(index)));
-        let added = (layout.global_count(input)..)
-            .zip(&self.linked.globals)
-            .filter(|(_, (name, ..))| !matches!(&**name, "floor" | "placeholder" | "dropped"));
-        for (global, ty, original) in own.chain(added.map(|(index, (_, ty, _))| (index, *ty, None))) {
+        let added =
+            (layout.global_count(input)..).zip(&self.linked.globals).filter(|(_, global)| global.is_state);
+        for (global, ty, original) in
+            own.chain(added.map(|(index, global)| (index, global.definition.0, None)))
+        {
             match ty.val_type {
                 ValType::Ref(reference)
                     if !holds_functions(reference)
@@ -110,8 +111,7 @@ impl Linker<'_> {
 
         let own =
             input.tables.iter().zip(&analysis.tables).map(|(ty, table)| (*ty, table.may_change(), true));
-        let added =
-            self.linked.tables.iter().map(|(name, ty)| (*ty, !matches!(&**name, "callee" | "pause"), false));
+        let added = self.linked.tables.iter().map(|table| (table.definition, table.is_state, false));
         for (table, (ty, may_change, is_own)) in (0..).zip(own.chain(added)) {
             if holds_functions(ty.element_type) {
                 inventory.exports.extend(may_change.then_some(("table", ExportKind::Table, table)));
@@ -148,7 +148,7 @@ impl Linker<'_> {
             maximum: Some(size),
             shared: false,
         };
-        let table = self.add_table("functions", ty);
+        let table = self.add_table(Item::scratch("functions", ty));
         self.linked.function_table = Some((table, functions));
         table
     }

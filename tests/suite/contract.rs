@@ -72,6 +72,24 @@ fn only_the_position_and_the_frames_are_written() {
 }
 
 #[test]
+fn locals_that_share_a_slot_are_each_in_the_buffer_as_they_are() {
+    // Both are live at the `if`, but each site needs only one.
+    let either = r#"(func (export "either") (param $which i32) (param $a i32) (param $b i32) (result i32)
+        (if (result i32) (local.get $which)
+          (then (i32.add (call $pause (i32.const 0)) (local.get $a)))
+          (else (i32.add (call $pause (i32.const 0)) (local.get $b))))
+        NOPS)"#;
+    // It is too large to be split, and so keeps the smaller frame.
+    let options = Options { optimize: wasm_asyncify::Optimize::Speed, ..Options::default() };
+    for (which, live) in [(1, 0x1100), (0, 0x0022)] {
+        let mut rig = Rig::with(&either.replace("NOPS", &"nop ".repeat(2000)), &options);
+        rig.suspend("either", &[which, 0x1100, 0x0022]);
+        assert_eq!((rig.read(HEADER) - START, rig.read(START)), (8, live));
+        assert_eq!(rig.resume("either", HEADER), live + 1);
+    }
+}
+
+#[test]
 fn an_import_gets_its_arguments_again_and_an_export_needs_none() {
     let mut rig = Rig::new(
         r#"(func (export "run") (param i32 i32) (result i32)

@@ -57,12 +57,12 @@ fn the_output_does_not_depend_on_the_number_of_threads() {
 }
 
 #[test]
-fn the_programs_have_functions_that_are_split_for_speed() {
-    let options = Options { optimize: Optimize::Speed, ..Options::default() };
-    let splits = |&seed: &u64| {
-        let text =
-            wasmprinter::print_bytes(rewritten(generate(seed, Exceptions::Standard), &options)).unwrap();
-        text.contains("(func $asyncify.resume.f")
+fn the_programs_reach_the_forms_that_are_kept_for_some_functions() {
+    let count = |optimize, sign: &str| {
+        let options = Options { optimize, ..Options::default() };
+        let text = |seed| wasmprinter::print_bytes(rewritten(generate(seed, Exceptions::Standard), &options));
+        (0..20).filter(|&seed| text(seed).unwrap().contains(sign)).count()
     };
-    assert!((0..20).filter(splits).count() >= 10);
+    assert!(count(Optimize::Speed, "(func $asyncify.resume.f") >= 10);
+    assert!(count(Optimize::Size, "global.get $asyncify.stash_") >= 5);
 }

@@ -1,6 +1,6 @@
 //! Functions of extreme shapes. The benchmark times them; here they must work, on a small stack.
 
-use wasm_asyncify::Options;
+use wasm_asyncify::{Optimize, Options};
 
 use crate::support::{node, refusal, rewritten};
 
@@ -15,9 +15,13 @@ fn module(body: &str) -> Vec<u8> {
 const STEP: &str = "local.get $x call $pause local.set $x\n";
 
 fn check(body: &str, expected: i32) {
+    check_with(body, expected, &Options::default());
+}
+
+fn check_with(body: &str, expected: i32, options: &Options) {
     let original = module(body);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(256 << 10).build().unwrap();
-    let rewritten = pool.install(|| rewritten(&original, &Options::default()));
+    let rewritten = pool.install(|| rewritten(&original, options));
     let case = serde_json::json!({ "original": original, "rewritten": rewritten, "expected": expected });
     node::run("cases.mjs", &vec![case].into());
 }
@@ -33,6 +37,21 @@ fn ten_thousand_nested_constructs() {
 #[test]
 fn a_hundred_thousand_sites() {
     check(&STEP.repeat(100_000), 100_000);
+}
+
+#[test]
+fn sites_that_each_need_other_locals() {
+    // Each step reads one of 200 locals for the last time, and starts a new value in another.
+    let step = |index: usize| {
+        let (read, written) = (1 + index * 7 % 200, 1 + index * 13 % 200);
+        format!(
+            "{STEP} local.get {read} local.get $x i32.gt_u if unreachable end local.get $x local.set {written}\n"
+        )
+    };
+    for sites in [500, 2500] {
+        let body = format!("(local {}) {}", "i32 ".repeat(200), (0..sites).map(step).collect::<String>());
+        check_with(&body, sites as i32, &Options { optimize: Optimize::Speed, ..Options::default() });
+    }
 }
 
 #[test]

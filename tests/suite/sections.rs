@@ -43,7 +43,7 @@ fn names_follow_what_they_name() {
         "(memory $heap",
         "local.get $argument",
         "(local $scratch i32)",
-        "$asyncify.save_frame",
+        "$asyncify.save_only_site",
     ] {
         assert!(text.contains(expected), "{expected} is missing from {text}");
     }

@@ -128,13 +128,31 @@ impl Generator {
         }
         text += "(drop (br_if 0 (local.get 0) (i32.eqz (call $has_fuel))))\n";
         text += &self.statements(4);
-        text += &self.statements(3);
+        text += &if self.below(6) == 0 { self.interpreter() } else { self.statements(3) };
         for local in 0..self.locals.len() {
             if self.random.random() {
                 text += &format!("local.get {local} {} call $observe\n", self.locals[local].to_i32());
             }
         }
         text + &self.value(I32, 2) + ")\n"
+    }
+
+    /// A loop round a switch with enough cases to be taken for the heart of an interpreter.
+    fn interpreter(&mut self) -> String {
+        const CASES: usize = 50;
+        let (label, inside) = self.labelled(None, true, |this| {
+            let depths: String = (0..CASES).map(|depth| format!(" {depth}")).collect();
+            let (local, step) = (this.local(I32), this.below(CASES));
+            let mut text = "block ".repeat(CASES);
+            text += &format!("local.get {local} i32.const {step} i32.add local.tee {local} ");
+            text += &format!("i32.const {CASES} i32.rem_u br_table {depths}\n");
+            for _ in 0..CASES {
+                let (case, again) = (this.statement(2), this.condition(0));
+                text += &format!("end {case} {again} call $has_fuel i32.and br_if $again\n");
+            }
+            text
+        });
+        format!("loop {label} {} end\n", inside.replace("$again", &label))
     }
 
     /// Generates `inside` with a new label in scope, and returns the label's name too.
