@@ -51,7 +51,9 @@ pub(crate) struct Analysis {
     /// A legacy handler contains a site, so the module's exceptions are translated.
     pub translates_legacy_exceptions: bool,
     /// Some function has no value to return, and unwinds by throwing.
-    pub unwinds_by_throwing: bool,
+    unwinds_by_throwing: bool,
+    /// Such functions, those that may tail-call one, and the classes that have either.
+    throwing: FxHashSet<Callee>,
     listed: Vec<bool>,
     preempted: Vec<bool>,
     /// The classes that may reach something that reads its arguments again on a rewind.
@@ -111,6 +113,7 @@ impl Analysis {
             inhabited: Inhabited::new(&input.types),
             translates_legacy_exceptions: false,
             unwinds_by_throwing: false,
+            throwing: FxHashSet::default(),
             listed,
             preempted,
             replaying_classes: FxHashSet::default(),
@@ -137,9 +140,14 @@ impl Analysis {
                 || summary.calls_in_handlers.iter().any(|&callee| self.may_suspend(function, callee))
         };
         let suspends_in_handler = instrumented.iter().any(suspends_in_handler);
-        let has_no_result =
-            |&function: &u32| !self.inhabited.all(&input.types, &input.signature(function).results);
-        self.unwinds_by_throwing = instrumented.iter().any(has_no_result);
+        let has_no_result = |function: u32| !self.inhabited.all(&input.types, &input.signature(function).results);
+        self.unwinds_by_throwing = instrumented.iter().copied().any(has_no_result);
+        if self.unwinds_by_throwing {
+            let throws = |function: u32| has_no_result(function) || !self.summaries[function as usize].tail_calls.is_empty();
+            let classes = self.classes.iter().filter(|(_, class)| class.members.iter().copied().any(throws));
+            let functions = instrumented.iter().copied().filter(|&function| throws(function)).map(Callee::Direct);
+            self.throwing = functions.chain(classes.map(|(&callee, _)| callee)).collect();
+        }
         // Engines refuse a module that mixes the two kinds of exception handling.
         let would_mix =
             self.unwinds_by_throwing && self.summaries.iter().any(|summary| summary.has_legacy_exceptions);
@@ -195,6 +203,11 @@ impl Analysis {
         self.is_instrumented(function)
             && self.reasons[&callee] != Reason::Listed
             && self.summaries[function as usize].tail_calls.is_empty()
+    }
+
+    /// Such an unwind also passes through whatever is not instrumented.
+    pub fn may_unwind_by_throwing(&self, callee: Callee) -> bool {
+        self.unwinds_by_throwing && (self.throwing.contains(&callee) || self.needs_arguments(callee))
     }
 
     pub fn needs_arguments(&self, callee: Callee) -> bool {

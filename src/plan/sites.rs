@@ -89,7 +89,7 @@ pub(crate) fn push_site(
         unwinds_with_zero: body[call.pushes].last() == Some(&ValType::I32)
             && analysis.saves_own_frame(callee),
         kept_callee,
-        catches_unwind: analysis.unwinds_by_throwing && returns_reference,
+        catches_unwind: returns_reference && analysis.may_unwind_by_throwing(callee),
         guard_depth,
     });
     body.ops.push(Op { kind: Kind::Site(body.sites.len() as u32 - 1), ..call });

@@ -162,7 +162,7 @@ impl Writer<'_> {
     ) -> Result<Code> {
         let is_numbered = body.sites.len() > 1;
         let number = if is_numbered { body.list(&[ValType::I32]) } else { TypeList::default() };
-        let landings = if site::saves_in_place(context, &body, plan) { 0 } else { plan.landings.all.len() };
+        let landings = if site::saves_in_place(&body, plan) { 0 } else { plan.landings.all.len() };
         let landings = (0..landings).map(|_| body.label(Shape::Block, TypeList::default(), number)).collect();
         check_locals(context, index, &body)?;
 

@@ -3,15 +3,14 @@
 use wasm_encoder::{BlockType, Instruction};
 
 use super::{Form, Writer};
-use crate::Context;
 use crate::ir::{Body, Callee, Effect, Helper, Kind, Label, Op, Site, Symbol, opcode};
 use crate::layout::Fixed;
 use crate::plan::Plan;
 
 /// Whether the frame is saved just after the function's only site, which is shorter than a branch.
 /// In a loop that would be in the way, and an unwind that throws must be outside any handler.
-pub(super) fn saves_in_place(context: &Context, body: &Body, plan: &Plan) -> bool {
-    body.sites.len() == 1 && plan.regions.all.len() == 1 && !context.analysis.unwinds_by_throwing
+pub(super) fn saves_in_place(body: &Body, plan: &Plan) -> bool {
+    matches!(body.sites[..], [Site { catches_unwind: false, .. }]) && plan.regions.all.len() == 1
 }
 
 impl Writer<'_> {
