@@ -51,6 +51,9 @@ export function rewrite([program, ...args], input) {
 
 export const root = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 export const workload = (name) => import(`./workloads/${name}.mjs`);
+/** The modules that the rewriter is tuned on. */
+export const TUNED = ['lua', 'quickjs', 'sqlite', 'ruff', 'webp'];
+export const percent = (overhead) => `${overhead < 0 ? '' : '+'}${(overhead * 100).toFixed(0)}%`;
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 const FEATURES = ['bulk-memory', 'sign-ext', 'nontrapping-float-to-int', 'mutable-globals', 'multivalue', 'reference-types', 'simd'];

@@ -1,13 +1,10 @@
 // Links Lua with emcc and -sASYNCIFY, with and without the stand-in.
 import { readdirSync, statSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
 import { median, root, table } from './common.mjs';
-import { BINARYEN_ROOT, emcc, folder, standIn } from './toolchains.mjs';
+import { BINARYEN_ROOT, emcc, folder, luaSources, standIn } from './toolchains.mjs';
 
-const { packages } = JSON.parse(execFileSync('cargo', ['metadata', '--format-version=1'], { cwd: root(''), maxBuffer: 1 << 26 }));
-const versions = dirname(packages.find(({ name }) => name === 'lua-src').manifest_path);
-const lua = join(versions, readdirSync(versions).find((name) => name.startsWith('lua-5.4')));
+const lua = luaSources();
 const sources = readdirSync(lua).filter((name) => name.endsWith('.c')).map((name) => join(lua, name));
 emcc(['-O2', '-r', '-I', lua, root('examples/lua/main.c'), ...sources, '-o', 'lua.o']);
 

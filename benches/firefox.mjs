@@ -7,7 +7,7 @@ import { createInterface } from 'node:readline';
 import { withServer } from '../js-runtime/test/support/browser.mjs';
 import { assemble } from '../js-runtime/test/support/guests.mjs';
 import { GUEST, observe } from '../js-runtime/test/support/jspi-scenarios.mjs';
-import { BINARYEN, OURS, pkgPath, rewrite, root, table, workload } from './common.mjs';
+import { BINARYEN, OURS, percent, pkgPath, rewrite, root, table, workload } from './common.mjs';
 import { folder } from './toolchains.mjs';
 
 const { wasmPath, SOURCE } = await workload('ruff');
@@ -39,4 +39,4 @@ const { error, deep, jspi, times } = await withServer(folder, async (origin) => 
 if (error) throw new Error(error);
 const expected = await observe(assemble(GUEST));
 console.log(`5,000 frames resume: ${deep}; scenarios that differ from Node's JSPI: [${Object.keys(expected).filter((name) => jspi[name] !== expected[name])}]`);
-table(['run time', ...Object.keys(tools).slice(1)], [['ruff', ...times.slice(1).map((ratio) => `+${(100 * ratio - 100).toFixed(0)}%`)]]);
+table(['run time', ...Object.keys(tools).slice(1)], [['ruff', ...times.slice(1).map((ratio) => percent(ratio - 1))]]);

@@ -1,5 +1,4 @@
 //! The wasmtime host beside wasmtime's own fibers, and snapshots beside a plain copy.
-//! Given modules instead, it prints how long wasmtime takes to compile each, and to how much code.
 
 use std::future::poll_fn;
 use std::task::{Context, Poll, Waker};
@@ -129,23 +128,13 @@ fn snapshots(engine: &Engine, wasm: &[u8], program: &Program, imports: &Imports<
 
 fn main() -> Result<()> {
     let engine = Engine::new(Config::new().wasm_gc(true).wasm_exceptions(true))?;
-    let modules: Vec<_> = std::env::args().filter(|argument| argument.ends_with(".wasm")).collect();
-    for path in &modules {
-        let wasm = std::fs::read(path)?;
-        let (module, seconds) = timed(|| Module::new(&engine, wasm));
-        println!("{seconds} {}", module?.text().len());
-    }
-    if modules.is_empty() {
-        let wasm =
-            wasm_asyncify::rewrite(GUEST.as_bytes(), &Options { snapshots: true, ..Options::default() })?
-                .wasm;
-        let (program, mut imports) = (Program::new(&engine, &wasm)?, Imports::new(Linker::new(&engine)));
-        imports.awaited("env", "wait", async |_, _| {
-            yield_once().await;
-            Ok(Vec::new())
-        });
-        tasks(&engine, &program, &imports)?;
-        snapshots(&engine, &wasm, &program, &imports)?;
-    }
-    Ok(())
+    let wasm =
+        wasm_asyncify::rewrite(GUEST.as_bytes(), &Options { snapshots: true, ..Options::default() })?.wasm;
+    let (program, mut imports) = (Program::new(&engine, &wasm)?, Imports::new(Linker::new(&engine)));
+    imports.awaited("env", "wait", async |_, _| {
+        yield_once().await;
+        Ok(Vec::new())
+    });
+    tasks(&engine, &program, &imports)?;
+    snapshots(&engine, &wasm, &program, &imports)
 }

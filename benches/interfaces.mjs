@@ -2,6 +2,7 @@
 // Then functions of extreme shapes, at two sizes.
 import { readFileSync } from 'node:fs';
 import { BINARYEN_FLAGS, OURS, pkgPath, rewrite, root, table, workload } from './common.mjs';
+import { moduleBench } from './toolchains.mjs';
 
 const script = (text) => [process.execPath, '--input-type=module', '-e', `import fs from 'node:fs';
   const [input, output] = process.argv.slice(1);
@@ -9,6 +10,7 @@ const script = (text) => [process.execPath, '--input-type=module', '-e', `import
   ${text.replaceAll('DIST', root('js-runtime/dist'))}`, '{in}', '{out}'];
 const interfaces = {
   'the command': OURS,
+  'the crate': [moduleBench(), 'rewrite', '{in}', '{out}'],
   'the stand-in': [OURS[0], 'wasm-opt', '--asyncify', '{in}', '-o', '{out}'],
   '`explain --html`': [OURS[0], 'explain', '--html', '{in}', '-o', '{out}'],
   '`npx wasm-asyncify`': [process.execPath, root('js-runtime/dist/cli.js'), ...OURS.slice(1)],

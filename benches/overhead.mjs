@@ -1,20 +1,20 @@
 // What the rewrite costs, beside `wasm-opt --asyncify -O2`, with every import and indirect call able to suspend.
-//   scripts/bench overhead [NAME...] [--alone] [--preempt] [--baseline] [--wasmtime] [--rounds N]
+//   scripts/bench overhead [NAME...] [--alone] [--preempt] [--baseline] [--rounds N]
 // A share is our overhead divided by Binaryen's, each summed over the modules. Single timings are too
 // noisy to use, so rounds are interleaved and paired. With no arguments it also draws the chart.
-import { execFileSync, fork } from 'node:child_process';
+import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { brotliCompressSync, constants } from 'node:zlib';
 import { chart } from './chart.mjs';
-import { BINARYEN, median, OURS, rewrite, root, table, withFile, workload } from './common.mjs';
+import { BINARYEN, median, OURS, percent, rewrite, root, table, TUNED, workload } from './common.mjs';
 
 const WARMUP = 6;
 const flag = { type: 'boolean' };
-const options = { alone: flag, preempt: flag, baseline: flag, wasmtime: flag, rounds: { type: 'string', default: '21' } };
+const options = { alone: flag, preempt: flag, baseline: flag, rounds: { type: 'string', default: '21' } };
 const { values: flags, positionals } = parseArgs({ options, allowPositionals: true });
-const names = positionals.length ? positionals : ['lua', 'quickjs', 'sqlite', 'ruff', 'webp'];
+const names = positionals.length ? positionals : TUNED;
 const tools = Object.entries({
   Binaryen: !flags.alone && BINARYEN,
   default: OURS,
@@ -55,11 +55,6 @@ async function race(name, variants) {
   return variants.map((_, index) => median(rounds.map((round) => round[index])));
 }
 
-const compileInWasmtime = (bytes) => withFile(bytes, (path) => {
-  const command = ['bench', '--quiet', '--bench', 'host', '--features', 'host', '--', path];
-  return execFileSync('cargo', command, { cwd: root(''), encoding: 'utf8' }).trim().split(' ').map(Number);
-});
-
 async function measure(name) {
   const plain = readFileSync((await workload(name)).wasmPath);
   const outputs = tools.map(([, command]) => rewrite(command, plain));
@@ -71,12 +66,6 @@ async function measure(name) {
     'peak memory, MB': outputs.map(({ megabytes }) => megabytes),
   };
   if (Number(flags.rounds)) row['run time'] = overheads(await race(name, variants));
-  if (flags.wasmtime) {
-    const compiled = [];
-    for (const bytes of variants) compiled.push(await compileInWasmtime(bytes));
-    row['wasmtime compile time'] = overheads(compiled.map(([seconds]) => seconds));
-    row['wasmtime machine code'] = overheads(compiled.map(([, bytes]) => bytes));
-  }
   return row;
 }
 
@@ -84,7 +73,7 @@ async function compare() {
   const rows = [];
   for (const name of names) rows.push(await measure(name));
   for (const key of Object.keys(rows[0])) {
-    const cell = (value) => (key.includes(',') ? value.toFixed(0) : `${value < 0 ? '' : '+'}${(value * 100).toFixed(0)}%`);
+    const cell = (value) => (key.includes(',') ? value.toFixed(0) : percent(value));
     const totals = tools.map((_, tool) => rows.reduce((sum, row) => sum + row[key][tool], 0));
     const shares = flags.alone ? [] : [['**share**', ...totals.map((total) => (total / totals[0]).toPrecision(3))]];
     table([key, ...tools.map(([tool]) => tool)], [...rows.map((row, index) => [names[index], ...row[key].map(cell)]), ...shares]);

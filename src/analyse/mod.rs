@@ -140,12 +140,16 @@ impl Analysis {
                 || summary.calls_in_handlers.iter().any(|&callee| self.may_suspend(function, callee))
         };
         let suspends_in_handler = instrumented.iter().any(suspends_in_handler);
-        let has_no_result = |function: u32| !self.inhabited.all(&input.types, &input.signature(function).results);
+        let has_no_result =
+            |function: u32| !self.inhabited.all(&input.types, &input.signature(function).results);
         self.unwinds_by_throwing = instrumented.iter().copied().any(has_no_result);
         if self.unwinds_by_throwing {
-            let throws = |function: u32| has_no_result(function) || !self.summaries[function as usize].tail_calls.is_empty();
+            let throws = |function: u32| {
+                has_no_result(function) || !self.summaries[function as usize].tail_calls.is_empty()
+            };
             let classes = self.classes.iter().filter(|(_, class)| class.members.iter().copied().any(throws));
-            let functions = instrumented.iter().copied().filter(|&function| throws(function)).map(Callee::Direct);
+            let functions =
+                instrumented.iter().copied().filter(|&function| throws(function)).map(Callee::Direct);
             self.throwing = functions.chain(classes.map(|(&callee, _)| callee)).collect();
         }
         // Engines refuse a module that mixes the two kinds of exception handling.

@@ -140,7 +140,7 @@ fn our_import(name: &str, pointer: ValType) -> Result<(Role, Signature)> {
     found.map(|(intrinsic, signature)| (Role::Intrinsic(intrinsic), signature)).ok_or_else(|| {
         Error::Options(format!(
             "the rewriter has no function for the import {:?}",
-            format!("{}.{name}", abi::IMPORT_MODULE)
+            import_name(abi::IMPORT_MODULE, name)
         ))
     })
 }

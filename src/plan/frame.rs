@@ -1,7 +1,6 @@
 //! Lays out a function's frame as chunks, each of which one shared helper saves and another restores.
 
 use std::collections::BTreeMap;
-use std::ops::BitOr;
 
 use wasm_encoder::{AbstractHeapType, HeapType, RefType, ValType};
 
@@ -78,6 +77,7 @@ impl Frame {
     }
 }
 
+/// Gives each of `locals` a slot. Integers can share one, since `or` merges a value with zeros.
 fn share(usage: &Usage, locals: impl Iterator<Item = u32>) -> Vec<Slot> {
     let (mut own, mut shared) = (Vec::new(), Vec::<Set>::new());
     for local in locals {
@@ -85,8 +85,8 @@ fn share(usage: &Usage, locals: impl Iterator<Item = u32>) -> Vec<Slot> {
             own.push(vec![local]);
             continue;
         };
-        let conflicts =
-            usage.at_sites.iter().filter(|&needed| needed & member != 0).fold(0 as Set, BitOr::bitor);
+        let needing = usage.at_sites.iter().filter(|&needed| needed & member != 0);
+        let conflicts = needing.fold(0, |all, needed| all | needed);
         match shared.iter_mut().find(|members| **members & conflicts == 0) {
             Some(members) => *members |= member,
             None => shared.push(member),

@@ -36,9 +36,8 @@ impl Landings {
             while let Some(local) = commonest(&sets, !cleared) {
                 pending.push((landing, cleared, sets.extract_if(.., |set| *set & local != 0).collect()));
             }
-            for (batch, sites) in
-                sites.remove(&cleared).unwrap_or_default().chunks(BRANCHES_TO_LABEL).enumerate()
-            {
+            let arriving = sites.remove(&cleared).unwrap_or_default();
+            for (batch, sites) in arriving.chunks(BRANCHES_TO_LABEL).enumerate() {
                 let landing = if batch == 0 { landing } else { landings.add(landing, Vec::new()) };
                 sites.iter().for_each(|&site| landings.of_site[site] = landing);
             }

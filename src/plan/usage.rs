@@ -7,6 +7,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::flow::Block;
 use super::liveness::{Liveness, each_replayed_read};
 use crate::ir::{Body, Kind, Shape};
 
@@ -49,10 +50,12 @@ impl Usage {
         self.at_heads = vec![0; liveness.flow.heads.len()];
         for (first, group) in (0..).step_by(64).zip(self.locals.chunks(64)) {
             let live_out = liveness.solve(&liveness.accesses_to(body, group)).live_out;
-            let sites = self.at_sites.iter_mut().zip(liveness.flow.sites.iter().copied().map(Some));
-            for (set, block) in sites.chain(self.at_heads.iter_mut().zip(liveness.flow.heads.iter().copied()))
-            {
-                *set |= Set::from(block.map_or(u64::MAX, |block| live_out[block as usize])) << first;
+            let live = |block: Block| Set::from(live_out[block as usize]) << first;
+            for (set, &block) in self.at_sites.iter_mut().zip(&liveness.flow.sites) {
+                *set |= live(block);
+            }
+            for (set, block) in self.at_heads.iter_mut().zip(&liveness.flow.heads) {
+                *set |= block.map_or(Set::MAX, live);
             }
         }
         each_replayed_read(body, |site, local| self.at_sites[site] |= self.member(local).unwrap_or(0));

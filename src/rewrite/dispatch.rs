@@ -49,8 +49,8 @@ impl Writer<'_> {
         self.encoder.code.sink().end();
     }
 
-    /// A call leaves no value in a register. V8 then allocates them at the resume points to suit the
-    /// normal path alone, which is worth three bytes where there are several values and several points.
+    /// After a call no restored value is in a register, and V8 then moves far fewer values about on
+    /// the normal path. That is worth three bytes where there are several values and several sites.
     fn ends_with_call(&self, region: usize) -> bool {
         let slots: u32 = self.plan.frame.chunks.iter().map(|(chunk, _)| chunk.count).sum();
         let sites: u32 = self.plan.regions.all[region].targets.iter().map(|target| target.site_count).sum();
@@ -65,10 +65,8 @@ impl Writer<'_> {
     fn choose(&mut self, region: &Region, mut is_on_stack: bool) {
         let mut load_site = |writer: &mut Self| {
             if !std::mem::take(&mut is_on_stack) {
-                writer
-                    .encoder
-                    .code
-                    .symbolic(|sink, global| sink.global_get(global), Symbol::Global("site".into()));
+                let site = Symbol::Global("site".into());
+                writer.encoder.code.symbolic(|sink, global| sink.global_get(global), site);
             }
         };
         let (in_table, compared) = region.targets.split_at(region.table_targets());
@@ -102,12 +100,7 @@ impl Writer<'_> {
                 let padded = [&[0; 3][..first as usize], table].concat();
                 self.encoder.code.sink().br_table(padded, default);
             } else {
-                self.encoder
-                    .code
-                    .sink()
-                    .i32_const(first as i32)
-                    .i32_sub()
-                    .br_table(table.iter().copied(), default);
+                self.encoder.code.sink().i32_const(first as i32).i32_sub().br_table(table.to_vec(), default);
             }
             first += table.len() as u32;
         }
