@@ -17,15 +17,22 @@ use super::Writer;
 use crate::ir::{Body, Construct, Helper};
 use crate::plan;
 
-/// Chosen by measurement, for an output about as large as Binaryen's. Small functions take the most
-/// time for their size, and V8 inlines one only while it stays small.
-const MOST_INSTRUCTIONS: usize = 1000;
+// These were chosen by measurement, for an output no larger than Binaryen's.
+/// Small functions take the most time for their size, and V8 inlines one only while it stays small.
+const MOST_INSTRUCTIONS: usize = 1200;
+/// How many instructions of the copy each site and each saved local pays for.
+const INSTRUCTIONS_PER_SITE: usize = 30;
+const INSTRUCTIONS_PER_LOCAL: usize = 90;
+/// Go puts a large switch in every function, and keeps little in locals.
+const LEAST_LOCALS_IN_INTERPRETER: usize = 16;
 
 /// Whether the gain is worth a copy of the function.
 pub(super) fn pays(body: &Body, saved: &[bool]) -> bool {
-    let has_merges = saved.iter().filter(|&&is_saved| is_saved).count() > 1
-        || body.labels.iter().any(Construct::is_region);
-    has_merges && body.ops.len() <= MOST_INSTRUCTIONS || plan::has_interpreter_loop(body)
+    let locals = saved.iter().filter(|&&is_saved| is_saved).count();
+    let has_merges = locals > 1 || body.labels.iter().any(Construct::is_region);
+    let affordable = INSTRUCTIONS_PER_SITE * body.sites.len() + INSTRUCTIONS_PER_LOCAL * locals;
+    has_merges && body.ops.len() <= affordable.min(MOST_INSTRUCTIONS)
+        || locals >= LEAST_LOCALS_IN_INTERPRETER && plan::has_interpreter_loop(body)
 }
 
 impl Writer<'_> {
