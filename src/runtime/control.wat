@@ -64,8 +64,7 @@
   (if (ptr.gt_u (ptr.load (global.get $data)) (ptr.load offset={POINTER} (global.get $data)))
     (then (call $trap_buffer_overflow))))
 
-;; Takes room for a chunk and returns its address, or -1 if it does not fit. These few functions run for
-;; every frame, so each test is a branch of its own, which V8 compiles best.
+;; Takes room for a chunk and returns its address, or -1 if it does not fit.
 (func $push (param $size ptr) (result ptr) (local $at ptr) (local $next ptr)
   (block $no_room
     (local.set $next (ptr.add (local.tee $at (ptr.load (global.get $data))) (local.get $size)))
@@ -97,8 +96,14 @@
 ;; small pointer passes for one. Sites pass their numbers as 0, -1, 1, -2 and so on.
 (func $push_head (param $site i32) (param $function i32) (param $size ptr) (result ptr)
   (local $at ptr) (local $top ptr)
-  (drop (br_if 0 (local.tee $at (call $push (local.get $size))) (ptr.eq (local.get $at) (ptr.const -1))))
-  (local.set $top (ptr.add (local.get $at) (local.get $size)))
+  ;; It runs for every frame, often in code that is not optimised, so it seldom calls out.
+  (local.set $top (ptr.add (local.tee $at (ptr.load (global.get $data))) (local.get $size)))
+  (if (i32.or (ptr.lt_u (local.get $top) (local.get $at))
+        (ptr.gt_u (local.get $top) (ptr.load offset={POINTER} (global.get $data))))
+    (then
+      (drop (br_if 1 (local.tee $at (call $push (local.get $size))) (ptr.eq (local.get $at) (ptr.const -1))))
+      (local.set $top (ptr.add (local.get $at) (local.get $size)))))
+  (ptr.store (global.get $data) (local.get $top))
   (local.set $site (i32.xor (i32.shl (local.get $site) (i32.const 1)) (i32.shr_s (local.get $site) (i32.const 31))))
   (i32.store (ptr.sub (local.get $top) (ptr.const 4))
     (i32.xor (i32.const -1) (i32.add (i32.mul (local.get $site) (i32.const {FUNCTIONS})) (local.get $function))))
@@ -108,24 +113,23 @@
 ;; The site that is being rewound to, for the heads of the regions on the way.
 (global $site (mut i32) (i32.const 0))
 
-;; Returns the site's number and the chunk's address.
+;; Returns the site's number and the chunk's address. It runs for every frame, so it seldom calls out.
 (func $pop_head (param $function i32) (param $size ptr) (result i32 ptr)
-  (local $at ptr) (local $word i32) (local $site i32)
-  (if (i32.ne (global.get $state) (i32.const 2))
-    (then (call $trap_called_while_unwinding)))
-  (local.set $at (call $pop (local.get $size)))
-  (local.set $word
-    (i32.xor (i32.const -1) (i32.load (ptr.sub (ptr.add (local.get $at) (local.get $size)) (ptr.const 4)))))
+  (local $top ptr) (local $word i32) (local $site i32)
+  (local.set $top (ptr.load (global.get $data)))
+  (if (i32.or (i32.ne (global.get $state) (i32.const 2))
+        (ptr.lt_u (local.get $top) (ptr.add (global.get $floor) (local.get $size))))
+    (then (local.set $top (call $top (local.get $size)))))
+  (local.set $word (i32.xor (i32.const -1) (i32.load (ptr.sub (local.get $top) (ptr.const 4)))))
   (local.set $site (i32.div_u (local.get $word) (i32.const {FUNCTIONS})))
-  (block $wrong
-    (br_if $wrong (i32.ge_u (local.get $site) (i32.const {SITES})))
-    (br_if $wrong
-      (i32.ne (local.get $word) (i32.add (i32.mul (local.get $site) (i32.const {FUNCTIONS})) (local.get $function))))
-    (call $read_handle (ptr.sub (ptr.add (local.get $at) (local.get $size)) (ptr.const 12))) ;; [references]
-    (global.set $site (local.get $site))
-    (return (local.get $site) (local.get $at)))
-  (call $trap_rewound_into_wrong_function)
-  unreachable)
+  (if (i32.or (i32.ge_u (local.get $site) (i32.const {SITES}))
+        (i32.ne (local.get $word) (i32.add (i32.mul (local.get $site) (i32.const {FUNCTIONS})) (local.get $function))))
+    (then (call $trap_rewound_into_wrong_function)))
+  (call $read_handle (ptr.sub (local.get $top) (ptr.const 12))) ;; [references]
+  (ptr.store (global.get $data) (local.tee $top (ptr.sub (local.get $top) (local.get $size))))
+  (global.set $site (local.get $site))
+  (local.get $site)
+  (local.get $top))
 
 (func $next_function (result i32)
   (i32.rem_u (i32.xor (i32.const -1) (i32.load (ptr.sub (call $top (ptr.const 4)) (ptr.const 4))))

@@ -143,10 +143,10 @@
   (local.set $next (local.get $first))
   (loop $blocks
     (local.set $slot (i32.shl (local.tee $block (local.get $next)) (i32.const 5)))
-    (table.fill $kept_extern (local.get $slot) (ref.null extern) (i32.const 32)) ;; [extern]
-    (table.fill $kept_func (local.get $slot) (ref.null func) (i32.const 32)) ;; [func]
-    (table.fill $kept_any (local.get $slot) (ref.null any) (i32.const 32)) ;; [any]
-    (table.fill $kept_exn (local.get $slot) (ref.null exn) (i32.const 32)) ;; [exn]
+    (call $clear_extern (local.get $slot)) ;; [extern]
+    (call $clear_func (local.get $slot)) ;; [func]
+    (call $clear_any (local.get $slot)) ;; [any]
+    (call $clear_exn (local.get $slot)) ;; [exn]
     (call $set_field (local.get $block) (i32.const {STAMP}) (i32.const 0))
     (br_if $blocks (local.tee $next (call $field (local.get $block) (i32.const {NEXT})))))
   (call $set_field (local.get $block) (i32.const {NEXT}) (global.get $free_blocks))
