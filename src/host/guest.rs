@@ -223,8 +223,9 @@ impl<T> Guest<T> {
             let is_paused = self.is_at_pause_point(&call);
             self.paused += usize::from(is_paused);
             // Only a leaf function, which calls no import, has variables below the stack pointer.
-            self.park_stack_pointer(call.stack == MAIN && !is_paused)?;
+            let is_parked = call.stack == MAIN && !is_paused;
             self.calls.insert(task, call);
+            self.park_stack_pointer(is_parked)?;
             return Ok(Step::Suspended(task));
         }
         let was_alone = call.stack == MAIN && result.is_ok();
