@@ -61,6 +61,8 @@ export const BINARYEN_FLAGS = [...FEATURES.map((feature) => `--enable-${feature}
 export const BINARYEN = [root('.tools/binaryen/bin/wasm-opt'), ...BINARYEN_FLAGS];
 export const OURS = [root('target/release/wasm-asyncify'), '-q', '{in}', '-o', '{out}'];
 
+export const TOOLS = { Binaryen: BINARYEN, default: OURS, '--optimize speed': [...OURS, '--optimize', 'speed'] };
+
 /** Prints rows of cells as a Markdown table. */
 export function table(head, rows) {
   const line = (cells) => `| ${cells.join(' | ')} |`;

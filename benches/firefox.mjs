@@ -7,11 +7,11 @@ import { createInterface } from 'node:readline';
 import { withServer } from '../js-runtime/test/support/browser.mjs';
 import { assemble } from '../js-runtime/test/support/guests.mjs';
 import { GUEST, observe } from '../js-runtime/test/support/jspi-scenarios.mjs';
-import { BINARYEN, OURS, percent, pkgPath, rewrite, root, table, workload } from './common.mjs';
+import { percent, pkgPath, rewrite, root, table, TOOLS, workload } from './common.mjs';
 import { folder } from './toolchains.mjs';
 
 const { wasmPath, SOURCE } = await workload('ruff');
-const tools = { plain: null, Binaryen: BINARYEN, default: OURS, '--optimize speed': [...OURS, '--optimize', 'speed'] };
+const tools = { plain: null, ...TOOLS };
 const plain = readFileSync(wasmPath);
 const files = {
   ...Object.fromEntries(Object.values(tools).map((tool, index) => [`${index}.wasm`, tool ? rewrite(tool, plain).bytes : plain])),

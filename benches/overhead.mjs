@@ -8,7 +8,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { brotliCompressSync, constants } from 'node:zlib';
 import { chart } from './chart.mjs';
-import { BINARYEN, median, OURS, percent, rewrite, root, table, TUNED, workload } from './common.mjs';
+import { median, OURS, percent, rewrite, root, table, TOOLS, TUNED, workload } from './common.mjs';
 
 const WARMUP = 6;
 const flag = { type: 'boolean' };
@@ -16,9 +16,8 @@ const options = { alone: flag, preempt: flag, baseline: flag, rounds: { type: 's
 const { values: flags, positionals } = parseArgs({ options, allowPositionals: true });
 const names = positionals.length ? positionals : TUNED;
 const tools = Object.entries({
-  Binaryen: !flags.alone && BINARYEN,
-  default: OURS,
-  '--optimize speed': [...OURS, '--optimize', 'speed'],
+  ...TOOLS,
+  Binaryen: !flags.alone && TOOLS.Binaryen,
   '--preempt': flags.preempt && [...OURS, '--preempt'],
 }).filter(([, command]) => command);
 

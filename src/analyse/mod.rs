@@ -50,9 +50,8 @@ pub(crate) struct Analysis {
     pub inhabited: Inhabited,
     /// A legacy handler contains a site, so the module's exceptions are translated.
     pub translates_legacy_exceptions: bool,
-    /// Some function has no value to return, and unwinds by throwing.
-    unwinds_by_throwing: bool,
-    /// Such functions, those that may tail-call one, and the classes that have either.
+    /// The functions that have no value to return and so unwind by throwing, those that may tail-call
+    /// one, and the classes that have either. Empty if there is none of the first kind.
     throwing: FxHashSet<Callee>,
     listed: Vec<bool>,
     preempted: Vec<bool>,
@@ -112,7 +111,6 @@ impl Analysis {
             tail_calls: TailCalls::default(),
             inhabited: Inhabited::new(&input.types),
             translates_legacy_exceptions: false,
-            unwinds_by_throwing: false,
             throwing: FxHashSet::default(),
             listed,
             preempted,
@@ -142,8 +140,8 @@ impl Analysis {
         let suspends_in_handler = instrumented.iter().any(suspends_in_handler);
         let has_no_result =
             |function: u32| !self.inhabited.all(&input.types, &input.signature(function).results);
-        self.unwinds_by_throwing = instrumented.iter().copied().any(has_no_result);
-        if self.unwinds_by_throwing {
+        let unwinds_by_throwing = instrumented.iter().copied().any(has_no_result);
+        if unwinds_by_throwing {
             let throws = |function: u32| {
                 has_no_result(function) || !self.summaries[function as usize].tail_calls.is_empty()
             };
@@ -154,7 +152,7 @@ impl Analysis {
         }
         // Engines refuse a module that mixes the two kinds of exception handling.
         let would_mix =
-            self.unwinds_by_throwing && self.summaries.iter().any(|summary| summary.has_legacy_exceptions);
+            unwinds_by_throwing && self.summaries.iter().any(|summary| summary.has_legacy_exceptions);
         let mut in_handlers = self.summaries.iter().flat_map(|summary| &summary.calls_in_handlers);
         let jumps_into_handler = in_handlers.any(|&callee| self.is_setjmp(callee));
         self.translates_legacy_exceptions =
@@ -211,7 +209,7 @@ impl Analysis {
 
     /// Such an unwind also passes through whatever is not instrumented.
     pub fn may_unwind_by_throwing(&self, callee: Callee) -> bool {
-        self.unwinds_by_throwing && (self.throwing.contains(&callee) || self.needs_arguments(callee))
+        !self.throwing.is_empty() && (self.throwing.contains(&callee) || self.needs_arguments(callee))
     }
 
     pub fn needs_arguments(&self, callee: Callee) -> bool {

@@ -52,9 +52,9 @@ impl Writer<'_> {
     /// After a call no restored value is in a register, and V8 then moves far fewer values about on
     /// the normal path. That is worth three bytes where there are several values and several sites.
     fn ends_with_call(&self, region: usize) -> bool {
-        let slots: u32 = self.plan.frame.chunks.iter().map(|(chunk, _)| chunk.count).sum();
+        let mut slots = self.plan.frame.chunks.iter().flat_map(|(_, slots)| slots);
         let sites: u32 = self.plan.regions.all[region].targets.iter().map(|target| target.site_count).sum();
-        slots.min(sites) >= 3 || !self.plan.late.at_heads[region].is_empty()
+        sites >= 3 && slots.nth(2).is_some() || !self.plan.late.at_heads[region].is_empty()
     }
 
     /// The depth of a target from inside the `if`, whose own end is the head of the region.

@@ -112,7 +112,9 @@ fn instrument(context: &Context, index: u32, mut body: Body, forwards: bool) -> 
         Some(original) => {
             plan::prune(&mut body, &plan.regions.all[0]);
             let copy = write(body, &plan, Form::Copy)?;
-            plan.landings = Landings::new(&Usage::new(&original, &saved));
+            if !follows_usage {
+                plan.landings = Landings::new(&Usage::new(&original, &saved));
+            }
             (write(original, &plan, Form::Lean)?, Some(copy))
         }
         None => (write(body, &plan, Form::Plain)?, None),
