@@ -110,6 +110,8 @@ fn a_signal_stops_a_guest_that_sleeps_or_reads() {
 fn killed_at_a_hundred_moments_the_last_checkpoint_resumes() {
     let folder = folder();
     let expected = folder.succeed("run job.wasm -- crunch 4000000").0;
+    let files = || fs::read_dir(folder.path(".")).unwrap().count();
+    let with_checkpoint = files() + 1;
     let mut random = SmallRng::seed_from_u64(0);
     for _ in 0..100 {
         _ = fs::remove_file(folder.path("snap"));
@@ -123,5 +125,6 @@ fn killed_at_a_hundred_moments_the_last_checkpoint_resumes() {
         child.kill().unwrap();
         child.wait().unwrap();
         assert_eq!(folder.succeed("resume snap job.wasm").0, expected);
+        assert_eq!(files(), with_checkpoint, "a half-written checkpoint is left");
     }
 }

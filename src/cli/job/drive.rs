@@ -53,6 +53,8 @@ fn with_checkpoints(
     path: &Path,
     schedule: Schedule,
 ) -> Result<ExitCode> {
+    // If the directory cannot be used, the first checkpoint says so.
+    _ = wasm_asyncify::files::remove_drafts(path);
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register_usize(signal, guest.store().data().signal.clone(), signal as usize)?;
     }

@@ -13,6 +13,7 @@ use manifest::Manifest;
 use wasmtime::Result;
 
 use super::HostError;
+use super::switch::PAUSE_NAME;
 use super::window::PAGE;
 
 /// A guest and its suspended calls. docs/snapshots.md describes the format.
@@ -82,7 +83,7 @@ impl Snapshot {
         let mut rest = &self.frames[..];
         self.manifest.tasks.iter().map(move |task| SavedTask {
             export: &task.export,
-            import: task.import.as_deref().filter(|name| !name.is_empty()),
+            import: task.import.as_deref().filter(|&name| name != PAUSE_NAME),
             frames: rest.split_off(..task.frame_bytes).unwrap_or_default(),
         })
     }
