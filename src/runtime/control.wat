@@ -6,38 +6,44 @@
 (import "" "" (global $stack_pointer (mut {STACK})))
 (memory ptr 0)
 
+;; Where the frames start if the buffer is a window (docs/abi.md), and 0 otherwise.
+(global $floor (mut ptr) (ptr.const 0))
+
+;; Engines seldom optimise the control functions, so with a buffer that has room they make no call.
 (func $start_unwind (param $header ptr)
-  (call $start (i32.const 1) (local.get $header))
+  (global.set $state (i32.const 1))
+  (global.set $data (local.get $header))
+  (global.set $floor (ptr.const 0))
+  (if (ptr.ge_u (ptr.load (local.get $header)) (ptr.load offset={POINTER} (local.get $header)))
+    (then (call $start_without_room)))
   (call $begin_stack) ;; [references]
 )
 
 (func $start_rewind (param $header ptr)
-  (call $start (i32.const 2) (local.get $header)))
-
-;; Where the frames start if the buffer is a window (docs/abi.md), and 0 otherwise.
-(global $floor (mut ptr) (ptr.const 0))
-
-(func $start (param $new_state i32) (param $header ptr)
-  (global.set $state (local.get $new_state))
-  (global.set $floor (ptr.const 0))
-  (if (ptr.eq (ptr.const -1) (ptr.and (ptr.load (local.get $header)) (ptr.load offset={POINTER} (local.get $header))))
-    (then
-      (global.set $floor (ptr.add (local.get $header) (ptr.const 48)))
-      (local.set $header (ptr.add (local.get $header) (ptr.const 16)))
-      (call $load_stack_pointer (local.get $header)) ;; [stack]
-    ))
+  (global.set $state (i32.const 2))
   (global.set $data (local.get $header))
-  (call $check_overflow))
+  (global.set $floor (ptr.const 0))
+  (if (ptr.ge_u (ptr.load (local.get $header)) (ptr.load offset={POINTER} (local.get $header)))
+    (then (call $start_without_room))))
 
-(func $load_stack_pointer (param $header ptr)
-  (br_if 0 ({STACK}.eqz ({STACK}.load offset=16 (local.get $header))))
-  (global.set $stack_pointer ({STACK}.load offset=16 (local.get $header))))
+;; The buffer is full, has overflowed, or is the mark of a window.
+(func $start_without_room
+  (if (ptr.eq (ptr.const -1) (ptr.and (ptr.load (global.get $data)) (ptr.load offset={POINTER} (global.get $data))))
+    (then
+      (global.set $floor (ptr.add (global.get $data) (ptr.const 48)))
+      (global.set $data (ptr.add (global.get $data) (ptr.const 16)))
+      (if ({STACK}.ne ({STACK}.load offset=16 (global.get $data)) ({STACK}.const 0)) ;; [stack]
+        (then (global.set $stack_pointer ({STACK}.load offset=16 (global.get $data))))) ;; [stack]
+    ))
+  (if (ptr.gt_u (ptr.load (global.get $data)) (ptr.load offset={POINTER} (global.get $data)))
+    (then (call $trap_buffer_overflow))))
 
 ;; Serves as both stop functions. In the normal state there may be no buffer to check.
 (func $stop
   (br_if 0 (i32.eqz (global.get $state)))
   (global.set $state (i32.const 0))
-  (call $check_overflow)
+  (if (ptr.gt_u (ptr.load (global.get $data)) (ptr.load offset={POINTER} (global.get $data)))
+    (then (call $trap_buffer_overflow)))
   (br_if 0 (ptr.eqz (global.get $floor))) ;; [stack]
   ({STACK}.store offset=16 (global.get $data) (global.get $stack_pointer)) ;; [stack]
 )
@@ -59,10 +65,6 @@
 (func $expect_rewind
   (if (i32.ne (global.get $state) (i32.const 2))
     (then (call $trap_caller_cannot_suspend) unreachable)))
-
-(func $check_overflow
-  (if (ptr.gt_u (ptr.load (global.get $data)) (ptr.load offset={POINTER} (global.get $data)))
-    (then (call $trap_buffer_overflow))))
 
 ;; Takes room for a chunk and returns its address, or -1 if it does not fit.
 (func $push (param $size ptr) (result ptr) (local $at ptr) (local $next ptr)
