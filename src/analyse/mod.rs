@@ -207,6 +207,13 @@ impl Analysis {
             && self.summaries[function as usize].tail_calls.is_empty()
     }
 
+    /// Whether `callee` comes back for no other reason than an unwind.
+    pub fn only_unwinds(&self, callee: Callee) -> bool {
+        matches!(callee, Callee::Direct(function) if self.summaries[function as usize].never_returns)
+            && self.saves_own_frame(callee)
+            && !self.jumps.contains(&callee)
+    }
+
     /// Such an unwind also passes through whatever is not instrumented.
     pub fn may_unwind_by_throwing(&self, callee: Callee) -> bool {
         !self.throwing.is_empty() && (self.throwing.contains(&callee) || self.needs_arguments(callee))

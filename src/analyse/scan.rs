@@ -1,6 +1,6 @@
 //! Reads from walrus's IR what each function calls and which references it makes.
 
-use walrus::ir::{Instr, InstrLocId, LegacyCatch};
+use walrus::ir::{Instr, InstrLocId, InstrSeqId, LegacyCatch};
 
 use super::stack::{self, Prologue};
 use crate::ir::Callee;
@@ -24,6 +24,8 @@ pub(crate) struct Summary {
     pub prologues: Vec<Prologue>,
     /// The global of each `global.set`, sorted, with repeats.
     pub set_globals: Vec<u32>,
+    /// Every way through it ends in a trap or an exception.
+    pub never_returns: bool,
     pub reads_memory_size: bool,
     pub drops_segments: bool,
     pub has_loop: bool,
@@ -42,11 +44,16 @@ pub(super) fn summarise(input: &Input, module: &walrus::Module) -> Result<Vec<Su
 }
 
 fn summarise_function(input: &Input, function: &walrus::LocalFunction) -> Result<Summary> {
-    let mut summary = Summary::default();
-    let mut pending = vec![(function.entry_block(), false)];
+    let body = function.entry_block();
+    let last = function.block(body).instrs.last();
+    let never_returns =
+        matches!(last, Some((Instr::Unreachable(_) | Instr::Throw(_) | Instr::ThrowRef(_), _)));
+    let mut summary = Summary { never_returns, ..Summary::default() };
+    let mut pending = vec![(body, false)];
     while let Some((sequence, in_handler)) = pending.pop() {
         let code = &function.block(sequence).instrs;
         for (at, (instruction, location)) in code.iter().enumerate() {
+            summary.never_returns = summary.never_returns && !may_leave(instruction, body);
             let mut writes = |table: walrus::TableId, overwrites| {
                 summary.written_tables.push((table.index() as u32, overwrites));
             };
@@ -104,6 +111,30 @@ fn summarise_function(input: &Input, function: &walrus::LocalFunction) -> Result
     sort_unique(&mut summary.references);
     sort_unique(&mut summary.written_tables);
     Ok(summary)
+}
+
+/// Whether `instruction` may return from the function whose outermost block is `body`.
+fn may_leave(instruction: &Instr, body: InstrSeqId) -> bool {
+    use walrus::ir::TryTableCatch::{Catch, CatchAll, CatchAllRef, CatchRef};
+    use walrus::ir::{Br, BrIf, BrOnCast, BrOnCastFail, BrOnNonNull, BrOnNull};
+    match instruction {
+        Instr::Return(_) | Instr::ReturnCall(_) | Instr::ReturnCallIndirect(_) | Instr::ReturnCallRef(_) => {
+            true
+        }
+        Instr::Br(Br { block })
+        | Instr::BrIf(BrIf { block })
+        | Instr::BrOnNull(BrOnNull { block })
+        | Instr::BrOnNonNull(BrOnNonNull { block })
+        | Instr::BrOnCast(BrOnCast { block, .. })
+        | Instr::BrOnCastFail(BrOnCastFail { block, .. }) => *block == body,
+        Instr::BrTable(table) => table.default == body || table.blocks.contains(&body),
+        Instr::TryTable(table) => table.catches.iter().any(
+            |(Catch { label, .. } | CatchRef { label, .. } | CatchAll { label } | CatchAllRef { label })| {
+                *label == body
+            },
+        ),
+        _ => false,
+    }
 }
 
 fn callee(input: &Input, call: &Instr, location: &InstrLocId) -> Result<Callee> {

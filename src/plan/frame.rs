@@ -75,6 +75,10 @@ impl Frame {
         });
         Frame { chunks, references: references.collect() }
     }
+
+    pub fn slot_count(&self) -> usize {
+        self.chunks.iter().map(|(_, slots)| slots.len()).sum()
+    }
 }
 
 /// Gives each of `locals` a slot. Integers can share one, since `or` merges a value with zeros.

@@ -21,11 +21,17 @@ pub(crate) use usage::{Usage, has_interpreter_loop};
 use crate::Context;
 use crate::ir::Body;
 
+/// Each target of a dispatch that restores has to merge two values of every local. From this many
+/// merges, it is better to merge once on entry and to test the state a second time.
+const LEAST_MERGES_TO_RESTORE_APART: usize = 300;
+
 pub(crate) struct Plan {
     pub regions: Regions,
     pub frame: Frame,
     pub landings: Landings,
     pub late: late::Late,
+    /// The frame is restored before the function's dispatch, rather than in it.
+    pub restores_apart: bool,
 }
 
 /// Empties the operand stack wherever a rewind has to enter `body`, whose sites are marked.
@@ -45,8 +51,12 @@ pub(crate) fn prepare(context: &Context, body: &mut Body) -> Vec<bool> {
 /// Reshapes `body`, which is prepared, so that each site can be reached by branches alone.
 pub(crate) fn plan(context: &Context, body: &mut Body, saved: &[bool], usage: &Usage) -> Plan {
     let regions = hoist(context.input, body);
+    let frame = Frame::new(context, body, saved, usage);
+    let merges = regions.all[0].targets.len().saturating_sub(1) * frame.slot_count();
     Plan {
-        frame: Frame::new(context, body, saved, usage),
+        // The merge on entry would make the locals live that an exact usage has freed.
+        restores_apart: !usage.is_exact && merges >= LEAST_MERGES_TO_RESTORE_APART,
+        frame,
         landings: Landings::new(usage),
         late: late::Late::new(body, usage, &regions),
         regions,

@@ -16,6 +16,10 @@ pub(crate) type Set = u128;
 
 /// A loop that switches between this many places is taken for the heart of an interpreter or parser.
 const LEAST_CASES: usize = 48;
+/// From this many sites times saved locals, register allocators give up keeping each local in one
+/// place, and move them all at every site. A rough usage, for runs of sites, spares them most of that.
+const LEAST_FOR_ROUGH_USAGE: usize = 4000;
+const SITES_IN_RUN: usize = 16;
 /// At worst each site clears each local by itself, which has to fit in a function.
 const MOST_SITES_TIMES_LOCALS: usize = 1 << 18;
 
@@ -25,22 +29,40 @@ pub(crate) struct Usage {
     pub at_sites: Vec<Set>,
     /// For each region but the function's own. All count as live at a `try`, which carries nothing round.
     pub at_heads: Vec<Set>,
+    pub is_exact: bool,
 }
 
 impl Usage {
     /// Follows no local.
-    pub fn none(body: &Body) -> Usage {
-        Usage { locals: Vec::new(), at_sites: vec![0; body.sites.len()], at_heads: Vec::new() }
+    fn none(body: &Body) -> Usage {
+        Usage {
+            locals: Vec::new(),
+            at_sites: vec![0; body.sites.len()],
+            at_heads: Vec::new(),
+            is_exact: false,
+        }
     }
 
-    pub fn new(body: &Body, saved: &[bool]) -> Usage {
+    /// Costs few bytes: it follows locals only in a large function, and not into its loops.
+    pub fn rough(body: &Body, saved: &[bool]) -> Usage {
+        if body.sites.len() * saved.iter().filter(|&&is_saved| is_saved).count() < LEAST_FOR_ROUGH_USAGE {
+            return Usage::none(body);
+        }
+        let Usage { locals, mut at_sites, .. } = Usage::exact(body, saved);
+        for run in at_sites.chunks_mut(SITES_IN_RUN) {
+            run.fill(run.iter().fold(0, |all, needed| all | needed));
+        }
+        Usage { locals, at_sites, ..Usage::none(body) }
+    }
+
+    pub fn exact(body: &Body, saved: &[bool]) -> Usage {
         let most = (MOST_SITES_TIMES_LOCALS / body.sites.len()).min(Set::BITS as usize);
         // Compilers put the locals that are used least, and so are most often dead, last.
         let numbers =
             (0..saved.len()).rev().filter(|&local| saved[local] && !body.locals[local].is_reference());
         let mut locals: Vec<_> = numbers.take(most).map(|local| local as u32).collect();
         locals.reverse();
-        let mut usage = Usage { locals, ..Usage::none(body) };
+        let mut usage = Usage { locals, is_exact: true, ..Usage::none(body) };
         usage.measure(body);
         usage
     }
@@ -80,7 +102,7 @@ pub(super) fn positions(set: Set) -> impl Iterator<Item = usize> {
     rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }
 
-/// Following the usage costs about 5 bytes a site. Of all functions, these are the likeliest to repay it.
+/// The exact usage costs about 5 bytes a site. Of all functions, these are the likeliest to repay it.
 pub(crate) fn has_interpreter_loop(body: &Body) -> bool {
     let is_wide = |table: &Vec<_>| {
         table.len() >= LEAST_CASES && table.iter().collect::<FxHashSet<_>>().len() >= LEAST_CASES

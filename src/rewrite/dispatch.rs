@@ -31,30 +31,31 @@ impl Writer<'_> {
             return;
         }
 
-        self.test_state();
-        self.encoder.code.sink().if_(BlockType::Empty);
-        if index == 0 {
+        self.if_suspending();
+        if index > 0 {
+            self.restore_late(index);
+        } else {
             self.restore_frame();
-            // Otherwise the site's number is used, or left behind by a branch.
-            if let [Target { label: None, .. }] = region.targets[..] {
+            if self.plan.restores_apart {
+                self.encoder.code.sink().drop().end();
+                self.if_suspending();
+            } else if let [Target { label: None, .. }] = region.targets[..] {
+                // Otherwise the site's number is used, or left behind by a branch.
                 self.encoder.code.sink().drop();
             }
-        } else {
-            self.restore_late(index);
         }
         if self.ends_with_call(index) {
             self.encoder.code.call_runtime("expect_rewind");
         }
-        self.choose(region, index == 0);
+        self.choose(region, index == 0 && !self.plan.restores_apart);
         self.encoder.code.sink().end();
     }
 
     /// After a call no restored value is in a register, and V8 then moves far fewer values about on
     /// the normal path. That is worth three bytes where there are several values and several sites.
     fn ends_with_call(&self, region: usize) -> bool {
-        let mut slots = self.plan.frame.chunks.iter().flat_map(|(_, slots)| slots);
         let sites: u32 = self.plan.regions.all[region].targets.iter().map(|target| target.site_count).sum();
-        sites >= 3 && slots.nth(2).is_some() || !self.plan.late.at_heads[region].is_empty()
+        sites >= 3 && self.plan.frame.slot_count() >= 3 || !self.plan.late.at_heads[region].is_empty()
     }
 
     /// The depth of a target from inside the `if`, whose own end is the head of the region.

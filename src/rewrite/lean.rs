@@ -11,8 +11,6 @@
 //! (save the frame)
 //! ```
 
-use wasm_encoder::BlockType;
-
 use super::Writer;
 use crate::ir::{Body, Construct, Helper};
 use crate::plan;
@@ -37,8 +35,7 @@ pub(super) fn pays(body: &Body, saved: &[bool]) -> bool {
 
 impl Writer<'_> {
     pub(super) fn hand_rewind_to_copy(&mut self) {
-        self.test_state();
-        self.encoder.code.sink().if_(BlockType::Empty);
+        self.if_suspending();
         (0..self.encoder.body.params as u32).for_each(|param| self.encoder.get(param));
         self.encoder.code.call(Helper::Resumer(self.index)).sink().return_().end();
     }

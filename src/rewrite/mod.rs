@@ -25,7 +25,7 @@ mod lean;
 mod nullable;
 mod site;
 
-use wasm_encoder::{AbstractHeapType, ValType};
+use wasm_encoder::{AbstractHeapType, BlockType, ValType};
 
 use crate::error::describe_function;
 use crate::ir::{Body, Callee, Code, Encoder, Kind, Label, Shape, TypeList};
@@ -103,8 +103,11 @@ fn instrument(context: &Context, index: u32, mut body: Body, forwards: bool) -> 
     let original =
         (is_fast && context.thunk(index).is_none() && lean::pays(&body, &saved)).then(|| body.clone());
     // A copy is made as by default, since it runs only after a suspension.
-    let follows_usage = is_fast && original.is_none() || plan::has_interpreter_loop(&body);
-    let usage = if follows_usage { Usage::new(&body, &saved) } else { Usage::none(&body) };
+    let usage = if is_fast && original.is_none() || plan::has_interpreter_loop(&body) {
+        Usage::exact(&body, &saved)
+    } else {
+        Usage::rough(&body, &saved)
+    };
     let mut plan = plan::plan(context, &mut body, &saved, &usage);
 
     let write = |body, plan: &Plan, form| Writer::write(context, index, body, plan, form, forwards);
@@ -112,8 +115,8 @@ fn instrument(context: &Context, index: u32, mut body: Body, forwards: bool) -> 
         Some(original) => {
             plan::prune(&mut body, &plan.regions.all[0]);
             let copy = write(body, &plan, Form::Copy)?;
-            if !follows_usage {
-                plan.landings = Landings::new(&Usage::new(&original, &saved));
+            if !usage.is_exact {
+                plan.landings = Landings::new(&Usage::exact(&original, &saved));
             }
             (write(original, &plan, Form::Lean)?, Some(copy))
         }
@@ -202,6 +205,11 @@ impl Writer<'_> {
                 _ => self.encoder.op(op),
             }
         }
+    }
+
+    fn if_suspending(&mut self) {
+        self.test_state();
+        self.encoder.code.sink().if_(BlockType::Empty);
     }
 
     /// Reads the state, for a branch that is taken only during a suspension.

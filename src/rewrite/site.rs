@@ -1,6 +1,6 @@
 //! A call that may suspend, and the check after it.
 
-use wasm_encoder::{BlockType, Instruction};
+use wasm_encoder::Instruction;
 
 use super::{Form, Writer};
 use crate::ir::{Body, Callee, Effect, Helper, Kind, Label, Op, Site, Symbol, opcode};
@@ -30,13 +30,20 @@ impl Writer<'_> {
         if pushes_number {
             self.push_number(number);
         }
-        self.test_state();
-        let Some(&unwind) = self.landings.get(landing) else {
-            self.encoder.code.sink().if_(BlockType::Empty);
-            self.save_frame(true);
-            self.encoder.code.sink().return_().end();
+        let unwind = self.landings.get(landing).copied();
+        if let [Op { kind: Kind::Copied { effect: Effect::Trap, .. }, .. }, after_trap @ ..] = after
+            && self.encoder.context.analysis.only_unwinds(site.callee)
+        {
+            self.unwind(unwind);
+            return after_trap;
+        }
+        let Some(unwind) = unwind else {
+            self.if_suspending();
+            self.unwind(None);
+            self.encoder.code.sink().end();
             return after;
         };
+        self.test_state();
         self.encoder.branch(Instruction::BrIf, unwind);
 
         let drops =
@@ -49,6 +56,15 @@ impl Writer<'_> {
             self.encoder.code.sink().drop();
         }
         after
+    }
+
+    /// Goes to a landing or, if there is none, saves the frame here.
+    fn unwind(&mut self, landing: Option<Label>) {
+        if let Some(landing) = landing {
+            return self.encoder.branch(Instruction::Br, landing);
+        }
+        self.save_frame(true);
+        self.encoder.code.sink().return_();
     }
 
     /// As 0, -1, 1, -2 and so on, since the constants from -64 to 63 take one byte.

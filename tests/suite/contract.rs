@@ -248,6 +248,37 @@ fn a_call_before_unreachable_is_checked() {
 }
 
 #[test]
+fn a_return_to_unreachable_is_not_taken_for_an_unwind() {
+    let exits = [
+        "return",
+        "return_call $null",
+        "ref.func $null return_call_ref $nothing",
+        "i32.const 0 return_call_indirect (type $nothing)",
+        "br 1",
+        "i32.const 1 br_if 1",
+        "i32.const 0 br_table 1 0",
+        "i32.const 1 br_table 0 1",
+        "ref.null none br_on_null 1 drop",
+        "drop (ref.i31 (i32.const 0)) br_on_non_null 1 ref.null none",
+        "br_on_cast 1 anyref i31ref",
+        "br_on_cast_fail 1 anyref (ref i31)",
+        "try_table (catch $tag 1) ref.null none throw $tag end",
+    ];
+    for exit in exits {
+        let mut rig = Rig::new(&format!(
+            r#"(type $nothing (func (result anyref))) (tag $tag (param anyref)) (table funcref (elem $null))
+               (func $null (type $nothing) ref.null none)
+               (func $callee (result anyref)
+                 (drop (call $pause (i32.const 0))) (block (result anyref) ref.null none {exit}) unreachable)
+               (func $run (export "run") (call $callee) unreachable)"#
+        ));
+        rig.suspend("run", &[]);
+        rig.call("asyncify_start_rewind", &[HEADER]);
+        assert_eq!(rig.trap("run", &[]), "run", "{exit}");
+    }
+}
+
+#[test]
 fn the_stop_functions_are_interchangeable_optional_and_always_legal() {
     let mut rig = Rig::new(RUN);
     rig.memory()[..8].copy_from_slice(&[9, 0, 0, 0, 1, 0, 0, 0]);

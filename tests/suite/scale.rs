@@ -50,6 +50,7 @@ fn sites_that_each_need_other_locals() {
     };
     for sites in [500, 2500] {
         let body = format!("(local {}) {}", "i32 ".repeat(200), (0..sites).map(step).collect::<String>());
+        check(&body, sites as i32);
         check_with(&body, sites as i32, &Options { optimize: Optimize::Speed, ..Options::default() });
     }
 }

@@ -226,8 +226,8 @@ impl Generator {
             1 | 2 if self.has_tail_calls && !self.is_quiet => self.call("return_", depth),
             3 => format!("{} {} throw $tag1", self.value(I64, depth), self.value(Extern, depth)),
             4 if !self.is_quiet => {
-                let import = if self.random.random() { "raise" } else { "pause_and_raise" };
-                format!("{} call ${import} unreachable", self.value(I32, depth))
+                let callee = ["raise", "pause_and_raise", "never_returns"][self.below(3)];
+                format!("{} call ${callee} unreachable", self.value(I32, depth))
             }
             5..=7 if let Some(index) = self.pick_label(|label| label.is_handler) => {
                 format!("rethrow {}", self.labels[index].name)

@@ -28,6 +28,10 @@
 (func $unbox_or_zero (param externref) (result i32)
   (if (result i32) (ref.is_null (local.get 0)) (then (i32.const 0)) (else (call $unbox (local.get 0)))))
 
+(func $never_returns (param i32)
+  (call $pause_and_raise (call $pause (local.get 0)))
+  unreachable)
+
 (func $three (param i32) (result i64 i32 externref)
   (i64.extend_i32_u (local.get 0))
   (call $pause (local.get 0))

@@ -1,0 +1,22 @@
+;; Callees that leave only by an exception or an unwind, from a function's only site and from one of several.
+;; expect: 1207
+(module
+  (import "env" "pause" (func $pause (param i32) (result i32)))
+  (memory (export "memory") 1)
+  (tag $failed (param i32))
+  (func $fail (param $code i32) (result i32)
+    (throw $failed (call $pause (local.get $code))))
+  (func $abort (param $code i32)
+    (call $fail (local.get $code))
+    unreachable)
+  (func $check (param $x i32) (result i32)
+    (if (i32.eq (local.get $x) (i32.const 1))
+      (then (call $abort (i32.const 99)) unreachable))
+    (local.set $x (call $pause (local.get $x)))
+    (if (i32.eq (local.get $x) (i32.const 3))
+      (then (call $fail (i32.const 1099)) unreachable))
+    (local.get $x))
+  (func $guarded (param $x i32) (result i32)
+    (try_table (result i32) (catch $failed 0) (call $check (local.get $x))))
+  (func (export "run") (result i32)
+    (i32.add (call $guarded (i32.const 1)) (i32.add (call $guarded (i32.const 2)) (call $guarded (i32.const 6))))))
