@@ -81,6 +81,7 @@ export class Runtime {
   /** Wraps an import. `check` sees each new call of it first. */
   wrap(callee: AnyFunction, name: string, suspender: Suspender | undefined, check?: () => void): AnyFunction {
     const kinds = this.description.results?.[name] ?? '0';
+    const hasJunk = !kinds.includes('x');
     const junk = (kind: string) => ({ 0: 0, n: 0n, r: null, f: this.window.exports.asyncify_get_state })[kind];
     const unwinding = () => (kinds === '0' ? 0 : kinds.length > 1 ? [...kinds].map(junk) : junk(kinds));
 
@@ -114,7 +115,7 @@ export class Runtime {
 
       if (!suspender) throw this.#fail(`${name} has to wait, but was not marked as suspending: add it to --imports`);
       if (!task) throw this.#fail(`${name} returned a promise, but was not called from an asynchronous export`);
-      if (kinds.includes('x')) throw this.#fail(`${name} cannot suspend: its result must be nullable`);
+      if (!hasJunk) throw this.#fail(`${name} cannot suspend: its result must be nullable`);
       task.suspender = suspender;
       task.suspenderArgs = args;
       this.#await(task, result);

@@ -15,10 +15,10 @@ const WORDS = 256;
 const HIGH = 2 ** 32;
 const POOLED = 64;
 
-/** Copies at least `words`. Beyond a few, it is quicker to copy all that there are. */
-function copy(from: Int32Array, to: Int32Array, words: number): void {
-  if (words > 24) to.set(from);
-  else for (let index = 0; index < words; index++) to[index] = from[index]!;
+/** Copies at least the words from `start` to `end`. Beyond a few, it is quicker to copy all that there are. */
+function copy(from: Int32Array, to: Int32Array, start: number, end: number): void {
+  if (end - start > 20) to.set(from);
+  else for (let index = start; index < end; index++) to[index] = from[index]!;
 }
 
 /** A task's saved frames. Its array starts as the window does, with room for a header. */
@@ -91,7 +91,7 @@ export class Window {
   #borrow(words: number): void {
     // A view has no length once the memory has grown.
     if (!this.#view.length) this.#view = new Int32Array(this.memory.buffer, this.#address, WORDS);
-    copy(this.#view, this.#backup, (this.#dirty = words));
+    copy(this.#view, this.#backup, 0, (this.#dirty = words));
   }
 
   #writeHeader(used: number, stackPointer: number, rank: number): void {
@@ -108,7 +108,7 @@ export class Window {
   close(): number {
     this.#stop();
     const stackPointer = this.#read(STACK_POINTER);
-    copy(this.#backup, this.#view, this.#dirty);
+    copy(this.#backup, this.#view, 0, this.#dirty);
     return stackPointer;
   }
 
@@ -117,7 +117,7 @@ export class Window {
     const used = (this.#read(POSITION) - this.#address) / 4 - FRAMES;
     const frames = (task.frames ??= this.#pool.pop() ?? new Int32Array(WORDS));
     const end = FRAMES + task.words;
-    if (end === FRAMES) copy(this.#view, frames, FRAMES + used);
+    if (end === FRAMES) copy(this.#view, frames, FRAMES, FRAMES + used);
     else {
       if (end + used > frames.length) (task.frames = new Int32Array(2 * (end + used))).set(frames);
       task.frames.set(this.#view.subarray(FRAMES, FRAMES + used), end);
@@ -126,12 +126,12 @@ export class Window {
     return used;
   }
 
-  /** Moves the last of a task's frames into the window, over its header too, and returns their size. */
+  /** Moves the last of a task's frames into the window, perhaps over its header too, and returns their size. */
   #fill(task: Task): number {
     const frames = task.frames!;
     const used = Math.min(task.words, WORDS - FRAMES);
     const first = (task.words -= used);
-    copy(frames.length === WORDS ? frames : frames.subarray(first, first + WORDS), this.#view, FRAMES + used);
+    copy(frames.length === WORDS ? frames : frames.subarray(first, first + WORDS), this.#view, FRAMES, FRAMES + used);
     return used;
   }
 
