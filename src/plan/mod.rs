@@ -38,12 +38,15 @@ pub(crate) struct Plan {
 /// Returns which locals are saved.
 pub(crate) fn prepare(context: &Context, body: &mut Body) -> Vec<bool> {
     crate::lower::params::remove(body);
-    operands::clear_stack(body);
+    // DWARF says which variable is in which local.
+    let shares_slots = !context.has_dwarf;
+    let first_temporary = body.locals.len();
+    // A temporary with one use fits in any slot that is free at that place.
+    operands::clear_stack(body, if shares_slots { slots::GROUP } else { 0 });
     let liveness = liveness::Liveness::new(body);
     let mut saved = liveness.saved_locals(body);
-    // DWARF says which variable is in which local.
-    if !context.has_dwarf {
-        slots::share(body, &liveness, &mut saved);
+    if shares_slots {
+        slots::share(body, &liveness, &mut saved, first_temporary);
     }
     saved
 }

@@ -79,7 +79,8 @@ struct Temporary {
     is_saved: bool,
 }
 
-pub(super) fn clear_stack(body: &mut Body) {
+/// Until the function has `spare_until` locals, each number that is saved waits in a new one.
+pub(super) fn clear_stack(body: &mut Body, spare_until: usize) {
     let mut pass = Pass {
         last_write: vec![0; body.locals.len()],
         body,
@@ -92,7 +93,7 @@ pub(super) fn clear_stack(body: &mut Body) {
         unstacked: FxHashSet::default(),
     };
     (0..pass.body.ops.len() as u32).for_each(|at| pass.step(at));
-    pass.apply();
+    pass.apply(spare_until);
 }
 
 struct Pass<'a> {
@@ -302,7 +303,7 @@ impl Pass<'_> {
     }
 
     /// Merges the insertions in. A temporary is stored once and loaded once, then free for reuse.
-    fn apply(mut self) {
+    fn apply(mut self, spare_until: usize) {
         self.insertions.sort_by_key(|&(place, _)| place);
         let body = self.body;
         let ops = body.take_ops();
@@ -316,7 +317,9 @@ impl Pass<'_> {
                 Insertion::Op(op) => op,
                 Insertion::Store(index) => {
                     let temporary = self.temporaries[index];
-                    let reused = free.get_mut(&temporary).and_then(Vec::pop);
+                    let is_new =
+                        temporary.is_saved && !temporary.ty.is_reference() && body.locals.len() < spare_until;
+                    let reused = free.get_mut(&temporary).filter(|_| !is_new).and_then(Vec::pop);
                     locals[index] = reused.unwrap_or_else(|| body.local(temporary.ty));
                     body.set(locals[index])
                 }

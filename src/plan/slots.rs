@@ -7,13 +7,17 @@ use super::flow::Access;
 use super::liveness::Liveness;
 use crate::ir::{Body, Kind};
 
-/// Renames locals in `body`, and takes those that are no longer used out of `saved`.
-pub(super) fn share(body: &mut Body, liveness: &Liveness, saved: &mut [bool]) {
+/// How many locals are compared with each other.
+pub(super) const GROUP: usize = 64;
+
+/// Renames locals in `body`, and takes those that are no longer used out of `saved`. From
+/// `first_temporary` on, they are removed too: only instructions refer to those.
+pub(super) fn share(body: &mut Body, liveness: &Liveness, saved: &mut Vec<bool>, first_temporary: usize) {
     let is_candidate = |&local: &u32| saved[local as usize] && !body.locals[local as usize].is_reference();
     let candidates: Vec<_> = (0..body.locals.len() as u32).filter(is_candidate).collect();
     let mut renamed: Vec<_> = (0..body.locals.len() as u32).collect();
     // The temporaries come last, and are the likeliest to fit.
-    for group in candidates.rchunks(64).filter(|group| group.len() > 1) {
+    for group in candidates.rchunks(GROUP).filter(|group| group.len() > 1) {
         let conflicts = conflicts(body, liveness, group);
         // For each slot: its local, and the members of the group that it holds and conflicts with.
         let mut slots = Vec::<(u32, u64, u64)>::new();
@@ -31,6 +35,13 @@ pub(super) fn share(body: &mut Body, liveness: &Liveness, saved: &mut [bool]) {
                 None => slots.push((local, 1 << bit, conflicts[bit])),
             }
         }
+    }
+    let temporaries =
+        body.locals.split_off(first_temporary).into_iter().zip(saved.split_off(first_temporary));
+    for (local, (ty, is_saved)) in (first_temporary..).zip(temporaries) {
+        let slot = renamed[local] as usize;
+        renamed[local] = if slot == local { body.local(ty) } else { renamed[slot] };
+        saved.resize(body.locals.len(), is_saved);
     }
     for op in &mut body.ops {
         if let Kind::LocalGet(local)

@@ -189,6 +189,19 @@ fn locals_that_are_never_live_together_share_a_slot() {
 }
 
 #[test]
+fn an_argument_that_is_saved_takes_whichever_slot_is_free_at_its_call() {
+    let mut rig = Rig::new(
+        r#"(func (export "run") (param $a i32) (result i32) (local $b i32)
+             (local.set $b (i32.add (call $pause (i32.load (i32.const 0))) (local.get $a)))
+             (local.set $a (i32.add (call $pause (i32.load (i32.const 0))) (local.get $b)))
+             (i32.add (i32.add (call $pause (i32.const 0)) (local.get $a)) (local.get $b)))"#,
+    );
+    rig.suspend("run", &[10]);
+    assert_eq!(rig.frames().len(), 3);
+    assert_eq!([(); 3].map(|()| rig.resume("run", HEADER))[2], 24);
+}
+
+#[test]
 fn an_uninstrumented_frame_in_the_middle_runs_again() {
     let fields = format!(
         r#"{RUN} (table funcref (elem $middle))

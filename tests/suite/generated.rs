@@ -61,8 +61,10 @@ fn the_programs_reach_the_forms_that_are_kept_for_some_functions() {
     let count = |optimize, sign: &str| {
         let options = Options { optimize, ..Options::default() };
         let text = |seed| wasmprinter::print_bytes(rewritten(generate(seed, Exceptions::Standard), &options));
-        (0..20).filter(|&seed| text(seed).unwrap().contains(sign)).count()
+        let has_sign = |text: String| text.split_whitespace().collect::<Vec<_>>().join(" ").contains(sign);
+        (0..20).filter(|&seed| has_sign(text(seed).unwrap())).count()
     };
     assert!(count(Optimize::Speed, "(func $asyncify.resume.f") >= 10);
     assert!(count(Optimize::Size, "global.get $asyncify.stash_") >= 5);
+    assert!(count(Optimize::Size, "drop end global.get $asyncify.state if") >= 5);
 }

@@ -128,7 +128,12 @@ impl Generator {
         }
         text += "(drop (br_if 0 (local.get 0) (i32.eqz (call $has_fuel))))\n";
         text += &self.statements(4);
-        text += &if self.below(6) == 0 { self.interpreter() } else { self.statements(3) };
+        text += &match self.below(12) {
+            0 | 1 => self.interpreter(),
+            // Long enough to be planned as large functions are.
+            2 => (0..120).map(|_| self.statements(2)).collect(),
+            _ => self.statements(3),
+        };
         for local in 0..self.locals.len() {
             if self.random.random() {
                 text += &format!("local.get {local} {} call $observe\n", self.locals[local].to_i32());
