@@ -53,10 +53,10 @@ pub struct Options {
 #[cfg_attr(feature = "command", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Optimize {
-    /// Each function resumes in itself
+    /// The smallest module
     #[default]
     Size,
-    /// Functions resume in copies, and so run faster until they suspend
+    /// About half the slowdown, in a module about as large as Binaryen's
     Speed,
 }
 
