@@ -13,6 +13,8 @@ pub fn config() -> Config {
     let mut config = Config::new();
     config.wasm_gc(true).wasm_function_references(true).wasm_exceptions(true).wasm_wide_arithmetic(true);
     config.wasm_threads(true).shared_memory(true).relaxed_simd_deterministic(true);
+    // Unoptimised, a long generated function can take 14 KB, and recurse 40 deep.
+    config.max_wasm_stack(1 << 20);
     config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::Backtracking);
     config
 }
