@@ -28,10 +28,13 @@ need_from_debian() {
 
 # Node 26 has GC, exnref and JSPI.
 need_node() {
+    case "$(node --version 2>/dev/null)" in v26.*) return ;; esac
     need_from_conda node nodejs=26
     PATH="$TOOLS/node/bin:$PATH"
 }
 
+# Without rustup's wasm target, the newest to be had is conda-forge's, which is older than `rust-version`. So the
+# npm package's rewriter is built with `--ignore-rust-version`, and its code has to compile on that release too.
 need_rust_for_wasm() {
     [ -d "$(rustc --print sysroot)/lib/rustlib/wasm32-unknown-unknown" ] && return
     command -v micromamba >/dev/null || missing "run: rustup target add wasm32-unknown-unknown"

@@ -60,9 +60,9 @@ impl Value {
             Value::F64(value) => Val::F64(value.to_bits()),
             Value::V128(value) => Val::V128((*value).into()),
             Value::Func(function) => Val::FuncRef(*function),
-            Value::Extern(held) => Val::ExternRef(held.as_ref().map(|held| held.to_rooted(store))),
-            Value::Any(held) => Val::AnyRef(held.as_ref().map(|held| held.to_rooted(store))),
-            Value::Exn(held) => Val::ExnRef(held.as_ref().map(|held| held.to_rooted(store))),
+            Value::Extern(held) => Val::ExternRef(held.as_ref().map(|held| held.to_rooted(store).into())),
+            Value::Any(held) => Val::AnyRef(held.as_ref().map(|held| held.to_rooted(store).into())),
+            Value::Exn(held) => Val::ExnRef(held.as_ref().map(|held| held.to_rooted(store).into())),
         }
     }
 }

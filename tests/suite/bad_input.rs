@@ -1,7 +1,7 @@
 //! Input that must be refused, with its cause.
 
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use wasm_asyncify::{Error, Options, rewrite};
 
 use crate::support::program::{Exceptions, generate};

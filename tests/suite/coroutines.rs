@@ -1,7 +1,7 @@
 //! include/asyncify_coroutine.h. emscripten.rs has its C++ exceptions.
 
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use wasm_asyncify::Options;
 use wasm_asyncify::host::{Resume, Step, Value};
 

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use futures::executor::block_on;
 use futures::future::join_all;
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use wasm_asyncify::Options;
 use wasm_asyncify::host::*;
 use wasmtime::{ExternRef, Linker, RootScope, Store, format_err};
@@ -147,6 +147,29 @@ fn a_task_ends_by_a_value_an_error_or_being_dropped_and_holds_nothing_after() {
     assert_eq!((Arc::strong_count(&token), guest.tasks().count()), (1, 0));
     let cleanups = guest.instance().get_global(guest.store(), "cleanups").unwrap();
     assert_eq!(cleanups.get(guest.store()).i32(), Some(1));
+}
+
+#[test]
+fn several_references_pass_through_an_import_and_out_of_an_export() {
+    let module = r#"(import "env" "swap" (func $swap (param externref externref) (result (ref extern) (ref extern))))
+        (func (export "swap") (param externref externref) (result externref externref)
+          (call $swap (local.get 0) (local.get 1)))"#;
+    let mut imports = imports();
+    imports.suspending("env", "swap");
+    let mut guest = linked(module, &Options::default(), &imports).unwrap();
+    let objects = [1, 2].map(|number: i32| {
+        Value::Extern(ExternRef::new(guest.store(), number).unwrap().to_owned_rooted(guest.store()).ok())
+    });
+    let task = suspend(&mut guest, "swap", &objects);
+    let Waiting::Import { arguments, .. } = guest.waiting(task).unwrap() else { panic!("not an import") };
+    let swapped = arguments.iter().rev().cloned().collect();
+    let Step::Done(results) = guest.resume(task, Resume::With(swapped)).unwrap() else { panic!("it waits") };
+    guest.store().gc(None).unwrap();
+    let numbers = results.iter().map(|result| {
+        let Value::Extern(Some(object)) = result else { panic!("not an object") };
+        *object.data(guest.store()).unwrap().unwrap().downcast_ref::<i32>().unwrap()
+    });
+    assert_eq!(numbers.collect::<Vec<_>>(), [2, 1]);
 }
 
 #[test]

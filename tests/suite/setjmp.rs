@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use wasm_asyncify::{Options, StackPointer};
 
 use crate::support::clang::WASI;

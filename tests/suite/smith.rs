@@ -2,7 +2,7 @@
 
 use arbitrary::Unstructured;
 use rand::rngs::SmallRng;
-use rand::{Rng, RngCore, SeedableRng};
+use rand::{Rng, RngExt, SeedableRng};
 use wasm_asyncify::{Optimize, Options};
 use wasmparser::{Operator, Payload};
 use wasmtime::*;
@@ -24,7 +24,7 @@ fn generate(random: &mut SmallRng) -> Option<Vec<u8>> {
         allow_start_export: random.random_ratio(1, 4),
         wide_arithmetic_enabled: true,
         relaxed_simd_enabled: false,
-
+        compact_imports_enabled: false,
         canonicalize_nans: true,
         // Its atomic waits would block.
         threads_enabled: false,
@@ -74,8 +74,7 @@ fn import(store: &mut Store<Host>, ty: FuncType) -> Func {
             *result = sample(&mut caller, &ty, -1)?;
         }
         if machine::has_paused(&mut caller)? {
-            let arguments: Vec<_> =
-                arguments.iter().map(|value| machine::describe(&mut caller, value)).collect();
+            let arguments: Vec<_> = arguments.iter().map(|value| machine::describe(&caller, value)).collect();
             caller.data_mut().trace.push(arguments.join(" "));
             let seed = caller.data().trace.len() as i32;
             for (result, ty) in results.iter_mut().zip(ty.results()) {

@@ -11,8 +11,8 @@ unsafe extern "C" {
     /// Copies the host's latest reply.
     fn take(address: *mut u8);
     /// These two return the length of their reply, inverted if it is an error's message.
-    fn read(path: *const u8, length: usize) -> isize;
-    fn write(path: *const u8, length: usize, data: *const u8, size: usize) -> isize;
+    fn read_file(path: *const u8, length: usize) -> isize;
+    fn write_file(path: *const u8, length: usize, data: *const u8, size: usize) -> isize;
     fn print(line: *const u8, length: usize);
 }
 
@@ -29,12 +29,12 @@ struct Host;
 impl System for Host {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let path = path.as_os_str().as_encoded_bytes();
-        reply(unsafe { read(path.as_ptr(), path.len()) })
+        reply(unsafe { read_file(path.as_ptr(), path.len()) })
     }
 
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let path = path.as_os_str().as_encoded_bytes();
-        reply(unsafe { write(path.as_ptr(), path.len(), bytes.as_ptr(), bytes.len()) }).map(drop)
+        reply(unsafe { write_file(path.as_ptr(), path.len(), bytes.as_ptr(), bytes.len()) }).map(drop)
     }
 
     fn tell(&self, line: &str) {

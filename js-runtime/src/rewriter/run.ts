@@ -25,8 +25,8 @@ export function run(rewriter: WebAssembly.Module, entry: 'command' | 'transform'
   };
   const host = {
     take: (address: number) => bytes(address, reply.length).set(reply),
-    read: (path: number, length: number) => answer(() => files.read(text(path, length))),
-    write: (path: number, length: number, data: number, size: number) =>
+    read_file: (path: number, length: number) => answer(() => files.read(text(path, length))),
+    write_file: (path: number, length: number, data: number, size: number) =>
       answer(() => files.write(text(path, length), bytes(data, size))),
     print: (line: number, length: number) => files.print?.(text(line, length)),
   };

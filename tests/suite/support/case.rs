@@ -55,7 +55,7 @@ fn linker(store: &mut Store<Host>, while_suspended: fn(&mut Caller<Host>)) -> Re
     linker.func_wrap("env", "unbox", |caller: Caller<Host>, boxed: Option<Rooted<ExternRef>>| {
         Ok(*boxed.unwrap().data(&caller)?.unwrap().downcast_ref::<i32>().unwrap())
     })?;
-    let memory = Memory::new(&mut *store, MemoryType::new(1, None))?;
+    let memory = Memory::new(&mut *store, MemoryType::new(1, None)?)?;
     linker.define(&*store, "env", "memory", memory)?;
     for name in ["__asyncify_state", "__asyncify_data"] {
         let global = Global::new(&mut *store, GlobalType::new(ValType::I32, Mutability::Var), 0.into())?;

@@ -214,18 +214,25 @@ pub fn call(
 }
 
 /// A value, in a form that can be compared between stores.
-pub fn describe(mut store: impl AsContextMut, value: &Val) -> String {
+pub fn describe(store: impl AsContext, value: &Val) -> String {
     match value {
         Val::ExternRef(Some(reference)) => {
-            let data = reference.data(&mut store).unwrap();
+            let data = reference.to_unrooted(&store).unwrap().data(&store).unwrap();
             format!("extern {:?}", data.and_then(|data| data.downcast_ref::<i32>()))
         }
-        Val::AnyRef(Some(reference)) => match reference.as_i31(&store).unwrap() {
-            Some(small) => format!("{small:?}"),
-            None => {
-                format!("{:?}", [reference.is_struct(&store).unwrap(), reference.is_array(&store).unwrap()])
+        Val::AnyRef(Some(reference)) => {
+            let reference = reference.to_unrooted(&store).unwrap();
+            match reference.as_i31(&store).unwrap() {
+                Some(small) => format!("{small:?}"),
+                None => format!(
+                    "{:?}",
+                    [
+                        reference.as_struct(&store).unwrap().is_some(),
+                        reference.as_array(&store).unwrap().is_some()
+                    ]
+                ),
             }
-        },
+        }
         Val::FuncRef(Some(_)) => "function".into(),
         Val::ExnRef(Some(_)) => "exception".into(),
         other => format!("{other:?}"),
@@ -243,8 +250,12 @@ pub fn outcome(store: &mut Store<Host>, result: Result<Vec<Val>>) -> String {
             }
             (None, Some(_)) if error.to_string() == "the buffer overflowed" => return error.to_string(),
             (None, Some(trap)) => return format!("{trap:?}"),
-            (None, None) => return format!("error: {}", error.root_cause()),
+            (None, None) => {
+                // Two runs would agree on this mistake of a test's own, and compare nothing.
+                assert!(!format!("{error:#}").contains("unrooted"), "{error:#}");
+                return format!("error: {}", error.root_cause());
+            }
         },
     };
-    values.iter().map(|value| describe(&mut *store, value)).collect::<Vec<_>>().join(" ")
+    values.iter().map(|value| describe(&*store, value)).collect::<Vec<_>>().join(" ")
 }

@@ -4,7 +4,7 @@
 //! trap, throw often, pause deep inside expressions, and let every value reach the host.
 
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 const FUNCTIONS: usize = 6;
 
