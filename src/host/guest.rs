@@ -284,6 +284,8 @@ impl<T> Guest<T> {
         result?;
         let Phase::Unwinding(rank, arguments) = phase else {
             ensure!(matches!(phase, Phase::Running), LEFT_OUT);
+            // Rooting one result would make the others stale.
+            Val::ensure_all_rooted(&mut scope, &mut results)?;
             return Value::hold(scope, &results).map(Some);
         };
         call.import = Some((rank, arguments));
