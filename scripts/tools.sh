@@ -28,7 +28,6 @@ need_from_debian() {
 
 # Node 26 has GC, exnref and JSPI.
 need_node() {
-    case "$(node --version 2>/dev/null)" in v26.*) return ;; esac
     need_from_conda node nodejs=26
     PATH="$TOOLS/node/bin:$PATH"
 }
