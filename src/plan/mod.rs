@@ -21,9 +21,10 @@ pub(crate) use usage::{Usage, has_interpreter_loop};
 use crate::Context;
 use crate::ir::Body;
 
-/// Each target of a dispatch that restores has to merge two values of every local. From this many
-/// merges, it is better to merge once on entry and to test the state a second time.
-const LEAST_MERGES_TO_RESTORE_APART: usize = 300;
+/// Each target of a dispatch that restores has to merge two values of every local. With this many
+/// merges, it is better to merge once on entry and to test the state a second time. With far more,
+/// that makes Cranelift's register allocator take several times the memory.
+const MERGES_TO_RESTORE_APART: std::ops::Range<usize> = 300..65_000;
 
 pub(crate) struct Plan {
     pub regions: Regions,
@@ -58,7 +59,7 @@ pub(crate) fn plan(context: &Context, body: &mut Body, saved: &[bool], usage: &U
     let merges = regions.all[0].targets.len().saturating_sub(1) * frame.slot_count();
     Plan {
         // The merge on entry would make the locals live that an exact usage has freed.
-        restores_apart: !usage.is_exact && merges >= LEAST_MERGES_TO_RESTORE_APART,
+        restores_apart: !usage.is_exact && MERGES_TO_RESTORE_APART.contains(&merges),
         frame,
         landings: Landings::new(usage),
         late: late::Late::new(body, usage, &regions),
